@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/kurz-links/kurz/services/internal/envelope"
+	"github.com/kurz-links/kurz/services/internal/store"
 )
 
 // Invalid returns the INVALID_ARGUMENT error for one field of a request.
@@ -93,6 +94,8 @@ func toStatus(ctx context.Context, err error) (st *status.Status, expected bool)
 		return status.New(codes.DataLoss, "a stored record is damaged; the server's log says which"), false
 	case errors.Is(err, envelope.ErrNewer):
 		return status.New(codes.Unavailable, "a newer release wrote this record; upgrade this server"), false
+	case errors.Is(err, store.ErrDiskFull):
+		return status.New(codes.Unavailable, "the server's disk is nearly full, so nothing can be changed; redirects go on, and writes resume when there is room"), true
 	case fromPeer:
 		return status.New(codes.Unavailable, "the create service, which this call needs, did not answer; try again"), false
 	default:

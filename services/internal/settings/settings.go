@@ -46,6 +46,11 @@ type Settings struct {
 	StreamShards  int           `group:"Storage" default:"4" help:"How many shards provision gives a new Kinesis stream."`
 	FlushInterval time.Duration `group:"Storage" default:"10s" help:"How often analytics writes the counts that it reads from Kinesis. A shorter one raises the DynamoDB bill."`
 	SpillSize     Size          `group:"Storage" default:"1GiB" help:"Disk that an edge may fill with clicks while Kinesis is down. Past it, new clicks are dropped."`
+	DiskReserve   Size          `group:"Storage" default:"256MiB" help:"Free disk below which the embedded store refuses writes, so that redirects go on. At most a quarter of the disk is reserved; 0 reserves nothing."`
+
+	BackupTo    string        `group:"Backups" placeholder:"DIR|s3://BUCKET/PREFIX" help:"Where to keep scheduled backups. Without it, none are made."`
+	BackupEvery time.Duration `group:"Backups" default:"24h" help:"How often to make a backup. The first is made at the start, unless the newest is younger than this."`
+	BackupKeep  int           `group:"Backups" default:"7" help:"How many scheduled backups to keep. Older ones are deleted after a new one has been verified."`
 
 	CacheSize    Size          `group:"Caches" default:"256MiB" help:"Memory for an edge's own cache. A link takes about 130 bytes plus its URL."`
 	RedisURL     string        `group:"Caches" placeholder:"URL" help:"A Redis for the shared cache and the rate limits: one node, a cluster or sentinels."`

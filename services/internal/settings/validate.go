@@ -44,6 +44,8 @@ func (s *Settings) Validate() error {
 	require(s.StreamShards >= 1 && s.StreamShards <= 10_000, "stream-shards", "must be between 1 and 10,000")
 	require(s.FlushInterval >= 10*time.Millisecond && s.FlushInterval <= time.Hour, "flush-interval", "must be between 10ms and 1h")
 	require(s.SpillSize >= 1<<20, "spill-size", "must be at least 1MiB")
+	require(s.BackupEvery >= time.Second, "backup-every", "must be at least 1s")
+	require(s.BackupKeep >= 1, "backup-keep", "must be at least 1")
 	require(s.CacheSize >= 1<<20, "cache-size", "must be at least 1MiB")
 	require(s.RedisTimeout > 0, "redis-timeout", "must be more than zero")
 	require(s.StoreTimeout > 0, "store-timeout", "must be more than zero")

@@ -13,6 +13,8 @@ var (
 	ErrTaken = errors.New("code is taken")
 	// ErrConflict means another write came first. Read again and decide anew.
 	ErrConflict = errors.New("changed by another write")
+	// ErrDiskFull means a write was refused, and nothing was stored, because the disk is nearly full.
+	ErrDiskFull = errors.New("the server's disk is nearly full")
 	// ErrBadCursor means a cursor did not come from this back end's List.
 	ErrBadCursor = errors.New("malformed cursor")
 )
