@@ -25,6 +25,7 @@ var furtherReading = map[string]string{
 	"Addresses":             "[Console](console.md) and [Overload](overload.md#scanners)",
 	"HTTPS at the edge":     "[HTTPS](tls.md)",
 	"Storage":               "[Running the services](services.md)",
+	"Backups":               "[Backups](backup.md)",
 	"Caches":                "[Redis](services.md#redis)",
 	"API rates":             "[Teams](teams.md#rates-and-quotas)",
 	"Abuse":                 "[Abuse](abuse.md)",
