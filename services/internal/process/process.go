@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/kurz-links/kurz/services/internal/openfiles"
 	"github.com/kurz-links/kurz/services/internal/settings"
 	"github.com/kurz-links/kurz/services/internal/telemetry"
 )
@@ -160,6 +161,9 @@ func (p *Process) listen(flag string, addr settings.Address) (net.Listener, erro
 
 // Address returns where the process listens for a flag, such as "edge-addr".
 func (p *Process) Address(flag string) net.Addr { return p.addresses[flag] }
+
+// FileBudget returns how many file descriptors each part of the process may have open.
+func (p *Process) FileBudget() openfiles.Budget { return openfiles.Shares() }
 
 // Ready reports whether the process has started and is not stopping.
 // It never depends on a store or on another service.

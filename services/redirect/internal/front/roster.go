@@ -10,6 +10,7 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/kurz-links/kurz/services/internal/openfiles"
 	"github.com/kurz-links/kurz/services/internal/telemetry"
 )
 
@@ -18,14 +19,11 @@ const (
 	minWait = 100 * time.Millisecond
 	// One search for room frees this part of the connections, which spreads its cost.
 	evictOneIn = 64
-	// maxSpareFiles is what the stores and the other servers of the process are left.
-	maxSpareFiles = 4096
 )
 
-// connectionLimit leaves a quarter of the descriptors to the rest of the process.
+// connectionLimit keeps the edge within its share of the descriptors.
 func connectionLimit(wanted int, log *slog.Logger) int {
-	files := maxOpenFiles()
-	if allowed := max(files-min(files/4, maxSpareFiles), 1); allowed < wanted {
+	if allowed := openfiles.Shares().Edge; allowed < wanted {
 		log.Info("the limit on open files (ulimit -n) lowers --max-connections", "connections", allowed)
 		return allowed
 	}

@@ -1,14 +1,14 @@
 //go:build unix
 
-package front
+package openfiles
 
 import (
 	"math"
 	"syscall"
 )
 
-// maxOpenFiles returns the soft limit, which Go has raised to the hard one.
-func maxOpenFiles() int {
+// limit returns the soft limit, which Go has raised to the hard one.
+func limit() int {
 	var limit syscall.Rlimit
 	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) != nil {
 		return math.MaxInt32
