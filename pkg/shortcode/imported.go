@@ -9,7 +9,7 @@ import (
 	"unicode/utf8"
 )
 
-var reservedPaths = []string{"health/live", "health/ready", ".well-known"}
+var reservedPaths = []string{"health/live", "health/ready", "health/region", ".well-known"}
 
 // CheckImported returns nil if a code that another shortener gave out can be served, or the
 // reason why not. It allows far more than [CheckAlias], since such links are in use already.

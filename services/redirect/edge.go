@@ -9,16 +9,18 @@ import (
 	"github.com/kurz-links/kurz/services/internal/link"
 	"github.com/kurz-links/kurz/services/internal/rpc"
 	"github.com/kurz-links/kurz/services/internal/stream"
+	"github.com/kurz-links/kurz/services/internal/telemetry"
 	"github.com/kurz-links/kurz/services/redirect/internal/clicks"
 	"github.com/kurz-links/kurz/services/redirect/internal/edge"
 	"github.com/kurz-links/kurz/services/redirect/internal/front"
 	"github.com/kurz-links/kurz/services/redirect/internal/limit"
 	"github.com/kurz-links/kurz/services/redirect/internal/lookup"
+	"github.com/kurz-links/kurz/services/redirect/internal/regionhealth"
 	"github.com/kurz-links/kurz/services/redirect/internal/watch"
 )
 
-// startWait is how long a start waits for the domains and the hottest links, as readiness
-// must not depend on the store or on analytics.
+// startWait is how long a start waits for the domains, the hottest links and the region's
+// health, as readiness must not depend on the store or on analytics.
 const startWait = time.Second
 
 // follower hears the change feed for the cache, and for the domains, of which it tells too.
@@ -53,15 +55,19 @@ func (s *Service) ServeEdge(publisher stream.Publisher, creates ...rpc.Instances
 	p.Go("read the visitors' key", func(ctx context.Context) error { return s.loadVisitorKey(ctx, buffer) })
 	p.Go("publish clicks", buffer.Run)
 
+	region := s.monitorRegion()
+
 	starting, cancel := context.WithTimeout(context.Background(), startWait)
 	defer cancel()
 	warm := s.startWarming(starting)
 	if err := s.parts.Domains.Load(starting); err != nil {
 		p.Log.Warn("the edge answers 503 until the domains can be read", "error", err)
 	}
-	select {
-	case <-warm:
-	case <-starting.Done():
+	for _, done := range []<-chan struct{}{warm, region.Decided()} {
+		select {
+		case <-done:
+		case <-starting.Done():
+		}
 	}
 
 	server := edge.NewServer(edge.NewHandler(edge.Options{
@@ -76,10 +82,26 @@ func (s *Service) ServeEdge(publisher stream.Publisher, creates ...rpc.Instances
 		MissRate:       p.Settings.MissRate,
 		Challenge:      secure.challenge,
 		Ready:          p.Ready,
+		RegionHealthy:  region.Healthy,
 		Log:            p.Log,
 	}), p.Settings.MaxConnections)
 	s.server.Store(server)
 	return s.listen(server, secure)
+}
+
+func (s *Service) monitorRegion() *regionhealth.Monitor {
+	p := s.process
+	monitor := regionhealth.New(regionhealth.Options{
+		Links: s.parts.Links, Timeout: p.Settings.StoreTimeout, Eventual: p.Settings.HomeRegion != "", Log: p.Log,
+	})
+	p.Go("monitor the region's health", monitor.Run)
+	telemetry.Gauge("kurz.edge.region_healthy", "Whether the edge can read links that it has not cached.", func() float64 {
+		if monitor.Healthy() {
+			return 1
+		}
+		return 0
+	})
+	return monitor
 }
 
 func (s *Service) listen(server *front.Server, secure https) error {

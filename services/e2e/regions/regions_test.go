@@ -111,7 +111,11 @@ func TestTwoRegionsActAsOneAndOutlastACutOff(t *testing.T) {
 	us.api.Patch(t, sale.Code, `{"url":"https://example.com/2"}`)
 	eu.edge.Await(t, byFeed, sale.Code, http.StatusFound, "https://example.com/2")
 
+	us.edge.Await(t, rigtest.Patience, "health/region", http.StatusOK, "")
 	heal := us.cutOff(t)
+	us.edge.Await(t, rigtest.Patience, "health/region", http.StatusServiceUnavailable, "")
+	us.edge.Await(t, 0, "health/ready", http.StatusOK, "")
+	eu.edge.Await(t, rigtest.Patience, "health/region", http.StatusOK, "")
 	rigtest.Check(t, us.Kill())
 	eu.shows(t, stats, map[string]int{`"missing_regions":["us"]`: 1})
 	if resp := eu.api.Call(t, http.MethodGet, "/v1/links:export", ""); resp.Status != http.StatusServiceUnavailable || !strings.Contains(resp.Body, "in us") {
@@ -120,6 +124,7 @@ func TestTwoRegionsActAsOneAndOutlastACutOff(t *testing.T) {
 
 	rigtest.Check(t, us.Start(t.Context()))
 	us.edge.Await(t, byFeed, unseen.Code, http.StatusFound, unseen.URL)
+	us.edge.Await(t, 0, "health/region", http.StatusServiceUnavailable, "")
 	us.edge.Await(t, 0, "unknown", http.StatusServiceUnavailable, "")
 	resp, err := us.api.Post(t.Context(), rigtest.NewLink{URL: "https://example.com/3"})
 	if rigtest.Check(t, err); resp.Status != http.StatusServiceUnavailable || resp.Header.Get("Retry-After") == "" {
@@ -138,6 +143,7 @@ func TestTwoRegionsActAsOneAndOutlastACutOff(t *testing.T) {
 	}
 
 	heal()
+	us.edge.Await(t, rigtest.Patience, "health/region", http.StatusOK, "")
 	us.shows(t, "/v1/audit-events", map[string]int{`"link.created"`: 2, `"link.updated"`: 3})
 	us.api.Create(t, rigtest.NewLink{URL: "https://example.com/6"})
 	eu.api.AwaitClicks(t, rigtest.Patience, sale.Code, 3, 0)

@@ -13,7 +13,7 @@ const plainText = "text/plain; charset=utf-8"
 // isFixed reports whether serveFixed or serveDomain may answer path.
 func isFixed(path []byte) bool {
 	switch string(path) {
-	case "/", "/health/live", "/health/ready", "/robots.txt", "/favicon.ico", "/apple-app-site-association",
+	case "/", "/health/live", "/health/ready", regionHealthPath, "/robots.txt", "/favicon.ico", "/apple-app-site-association",
 		"/.well-known/apple-app-site-association", "/.well-known/assetlinks.json":
 		return true
 	default:
@@ -32,6 +32,8 @@ func (h *Handler) serveFixed(ctx *fasthttp.RequestCtx, path []byte) bool {
 		} else {
 			h.sendFile(ctx, http.StatusServiceUnavailable, plainText, "not ready\n")
 		}
+	case regionHealthPath:
+		return h.serveRegionHealth(ctx)
 	case "/robots.txt":
 		h.sendFile(ctx, http.StatusOK, plainText, "User-agent: *\nAllow: /\n")
 	case "/favicon.ico":

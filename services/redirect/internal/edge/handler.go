@@ -38,7 +38,9 @@ type Options struct {
 	// Challenge, unless nil, answers ACME's HTTP-01.
 	Challenge func(token string) (answer string, ok bool)
 	Ready     func() bool
-	Log       *slog.Logger
+	// RegionHealthy reports whether links that are not cached can be read. It must not wait.
+	RegionHealthy func() bool
+	Log           *slog.Logger
 }
 
 // Handler turns requests into redirects.
@@ -55,6 +57,8 @@ type Handler struct {
 	metrics      *metrics
 
 	countryHeaders [][]byte
+	// noHealthLink has the names of the domains known to have no link at regionHealthPath.
+	noHealthLink sync.Map
 }
 
 // NewHandler returns a handler that answers from o.Links and records into o.Clicks.
