@@ -47,7 +47,7 @@ func survive(t *testing.T, s *Suite, name string) {
 func TestThreeRegionsSurviveFaultsButNotAPutWithoutItsCondition(t *testing.T) {
 	t.Parallel()
 	s := shortSuite(t)
-	for _, name := range []string{"store-losing-replies", "region-cut-off", "rolling-restart"} {
+	for _, name := range []string{"store-losing-replies", "region-cut-off", "store-down", "rolling-restart"} {
 		survive(t, s, name)
 	}
 

@@ -28,6 +28,8 @@ type Fault struct {
 	replica globaltable.Fault
 	// blinds has the regions whose change feed the fault may stop.
 	blinds []string
+	// unhealthy has the regions that must fail /health/region, in order. No other may.
+	unhealthy []string
 	// dropsClicks allows for the clicks that a dying edge holds in memory.
 	dropsClicks bool
 	// unnoticed means that no request may fail.
@@ -62,13 +64,13 @@ var faults = []Fault{
 	// Redis would hide the replica from the edges.
 	{Name: "store-lagging", replica: globaltable.Fault{Lag: 3 * time.Second}, inject: cut(redis, struck), unnoticed: true},
 	{Name: "replica-down", replica: globaltable.Fault{Down: true}, blinds: onlyStruck},
-	{Name: "store-down", inject: cut(store, threeRegions...), blinds: threeRegions},
+	{Name: "store-down", inject: cut(store, threeRegions...), blinds: threeRegions, unhealthy: threeRegions},
 	{Name: "kinesis-down", inject: cut(kinesis, threeRegions...), unnoticed: true},
 	{Name: "create-killed", inject: killOne(create)},
 	{Name: "redirect-killed", inject: killOne(redirect), dropsClicks: true},
 	{Name: "analytics-killed", inject: killOne(analytics), unnoticed: true},
 	{Name: "region-killed", inject: killRegion, blinds: onlyStruck, dropsClicks: true},
-	{Name: "region-cut-off", replica: globaltable.Fault{CutOff: true}, inject: silenceBorder, blinds: onlyStruck},
+	{Name: "region-cut-off", replica: globaltable.Fault{CutOff: true}, inject: silenceBorder, blinds: onlyStruck, unhealthy: onlyStruck},
 	{Name: "rolling-restart", inject: roll(create, redirect, analytics), unnoticed: true},
 	{Name: "disk-full", embedded: true, inject: fillDisk, heal: freeDisk, dropsClicks: true},
 }

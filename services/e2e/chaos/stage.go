@@ -107,7 +107,7 @@ func (s *stage) balance(kind string, pick func(rig.Addrs) string) *balancer.Bala
 	var targets []balancer.Target
 	for _, in := range s.instances {
 		if in.Kind == kind || in.Kind == allInOne {
-			targets = append(targets, balancer.Target{Region: in.Region, Addr: pick(in.Addrs), Ops: in.Addrs.Ops})
+			targets = append(targets, balancer.Target{Region: in.Region, Addr: pick(in.Addrs), Ops: in.Addrs.Ops, IsEdge: kind == redirect})
 		}
 	}
 	return balancer.New(targets)

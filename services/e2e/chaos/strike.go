@@ -28,6 +28,10 @@ type episode struct {
 	busy bool
 	// The repair takes from healing to healed.
 	injected, healing, healed time.Time
+	// noticed is when the balancer knew of all the regions that the fault makes unhealthy.
+	noticed time.Time
+	// falseAlarms has the other regions that failed /health/region.
+	falseAlarms []string
 }
 
 // due returns when an edge must have stopped serving a destination that was replaced.
@@ -55,6 +59,7 @@ func (s *stage) strike(ctx context.Context, f Fault) (Result, error) {
 		return Result{}, err
 	}
 	r := measure(e, l)
+	e.judgeFailover(l.visits, &r)
 	err = s.audit(ctx, e, l.visits, &r)
 	return r, err
 }
@@ -87,7 +92,7 @@ func (s *stage) hold(ctx context.Context, e *episode) error {
 	}
 	// A server that ends later has crashed, and mend would hide that.
 	running := slices.DeleteFunc(slices.Clone(s.instances), func(in instance) bool { return e.embedded || !in.Running() })
-	if err := sleep(ctx, time.Until(e.injected.Add(s.Hold))); err != nil {
+	if err := s.watchRegions(ctx, e); err != nil {
 		return err
 	}
 	err := await(ctx, "the fault to hit a call", bitten)

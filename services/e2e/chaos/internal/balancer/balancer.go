@@ -1,4 +1,5 @@
-// Package balancer picks the instance for each request, by what /health/ready last said.
+// Package balancer picks the instance for each request, as the Terraform module has Route 53 and the
+// load balancers do: the region by /health/region, and the instance by /health/ready.
 // It repeats no request, so one that fails is seen to fail.
 package balancer
 
@@ -22,29 +23,46 @@ type Target struct {
 	Region string
 	// Addr takes requests, and Ops takes probes.
 	Addr, Ops string
+	// IsEdge says that Addr also answers /health/region.
+	IsEdge bool
 }
+
+// state is what the last probes of an instance found, from worst to best.
+type state int
+
+const (
+	down state = iota
+	// ready is an instance that takes requests, but reports its region as unhealthy.
+	ready
+	healthy
+)
 
 // Balancer spreads requests over the instances of a service.
 type Balancer struct {
 	targets []Target
-	ready   []atomic.Bool
 	turn    atomic.Uint64
 	client  *http.Client
 	stop    context.CancelFunc
 	probing sync.WaitGroup
+
+	mu     sync.Mutex
+	states []state
 }
 
 // New starts to probe the targets, until Close.
 func New(targets []Target) *Balancer {
 	ctx, stop := context.WithCancel(context.Background())
 	b := &Balancer{
-		targets: targets, ready: make([]atomic.Bool, len(targets)), stop: stop,
+		targets: targets, states: make([]state, len(targets)), stop: stop,
 		client: &http.Client{Transport: &http.Transport{}, Timeout: probeTimeout},
 	}
 	for i, t := range targets {
 		b.probing.Go(func() {
 			for ctx.Err() == nil {
-				b.ready[i].Store(b.probe(ctx, t))
+				found := b.examine(ctx, t)
+				b.mu.Lock()
+				b.states[i] = found
+				b.mu.Unlock()
 				select {
 				case <-ctx.Done():
 				case <-time.After(probeEvery):
@@ -55,52 +73,86 @@ func New(targets []Target) *Balancer {
 	return b
 }
 
-func (b *Balancer) probe(ctx context.Context, t Target) bool {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+t.Ops+"/health/ready", nil)
+func (b *Balancer) examine(ctx context.Context, t Target) state {
+	if b.probe(ctx, t.Ops, "/health/ready") != http.StatusOK {
+		return down
+	}
+	if !t.IsEdge {
+		return healthy
+	}
+	switch b.probe(ctx, t.Addr, "/health/region?probe") {
+	case 0:
+		return down
+	case http.StatusOK:
+		return healthy
+	default:
+		return ready
+	}
+}
+
+// probe returns the status of the answer, or 0 if none came.
+func (b *Balancer) probe(ctx context.Context, addr, path string) int {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+addr+path, nil)
 	if err != nil {
-		return false
+		return 0
 	}
 	resp, err := b.client.Do(req)
 	if err != nil {
-		return false
+		return 0
 	}
 	defer resp.Body.Close()
 	_, _ = io.Copy(io.Discard, resp.Body) // Only so that the connection is used again.
-	return resp.StatusCode == http.StatusOK
+	return resp.StatusCode
 }
 
-// Pick returns a ready instance in the region, or else in any region, or else any instance.
-func (b *Balancer) Pick(region string) Target {
-	var near, far []Target
+// snapshot returns the state of each instance, and for each region that of its best instance.
+func (b *Balancer) snapshot() (instances []state, regions map[string]state) {
+	b.mu.Lock()
+	instances = slices.Clone(b.states)
+	b.mu.Unlock()
+	regions = map[string]state{}
 	for i, t := range b.targets {
-		switch {
-		case !b.ready[i].Load():
-		case t.Region == region:
-			near = append(near, t)
-		default:
-			far = append(far, t)
+		regions[t.Region] = max(regions[t.Region], instances[i])
+	}
+	return instances, regions
+}
+
+// Pick returns a ready instance in the client's region, unless another region is in a better
+// state. If no instance is ready, it returns any.
+func (b *Balancer) Pick(region string) Target {
+	instances, regions := b.snapshot()
+	best := slices.Max(instances)
+	var choice []Target
+	for i, t := range b.targets {
+		if instances[i] != down && regions[t.Region] == best && (t.Region == region || regions[region] < best) {
+			choice = append(choice, t)
 		}
 	}
-	choice := b.targets
-	if len(near) > 0 {
-		choice = near
-	} else if len(far) > 0 {
-		choice = far
+	if len(choice) == 0 {
+		choice = b.targets
 	}
 	return choice[b.turn.Add(1)%uint64(len(choice))]
+}
+
+// Unhealthy returns the regions that have ready instances, all of which fail /health/region, in order.
+func (b *Balancer) Unhealthy() (names []string) {
+	_, regions := b.snapshot()
+	for name, s := range regions {
+		if s == ready {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // Targets returns every instance.
 func (b *Balancer) Targets() []Target { return slices.Clone(b.targets) }
 
-// AllReady reports whether every instance is taking requests.
+// AllReady reports whether every instance is taking requests, in a healthy region.
 func (b *Balancer) AllReady() bool {
-	for i := range b.ready {
-		if !b.ready[i].Load() {
-			return false
-		}
-	}
-	return true
+	instances, _ := b.snapshot()
+	return slices.Min(instances) == healthy
 }
 
 // Close stops the probes.
