@@ -141,6 +141,26 @@ run "strong" {
     error_message = "A region's ingress must route the host that its health check asks for."
   }
   assert {
+    condition = alltrue([
+      for region, check in aws_route53_health_check.region :
+      check.resource_path == "/health/region?probe" && aws_route53_health_check.ready[region].resource_path == "/health/ready" &&
+      aws_route53_health_check.ready[region].fqdn == check.fqdn
+    ])
+    error_message = "Each region must be checked for its store, and apart from that for its edges."
+  }
+  assert {
+    condition = {
+      for region, latency in aws_route53_record.latency : region => {
+        for record in aws_route53_record.ready : record.alias[0].name => record.weighted_routing_policy[0].weight
+        if record.name == latency.alias[0].name && record.health_check_id == aws_route53_health_check.ready[record.set_identifier].id
+      }
+      } == {
+      eu-west-1    = { "dub.example" = 1, "fra.example" = 0 }
+      eu-central-1 = { "dub.example" = 0, "fra.example" = 1 }
+    }
+    error_message = "A latency record must lead to its own region while that is ready, and otherwise to the others in DNS."
+  }
+  assert {
     condition     = length(aws_cloudfront_distribution.edge) == 0 && toset(values(aws_route53_record.latency)[*].name) == toset(["sho.example"])
     error_message = "Without CloudFront the latency records must be the short domain's own."
   }
