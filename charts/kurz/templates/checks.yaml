@@ -74,13 +74,16 @@
   {{- if and (eq $part "redirect") $disk (not $own.spillClaim) (lt (include "kurz.mebibytes" $disk | atoi) (include "kurz.spillMebibytes" $flags | atoi)) }}
     {{- fail (printf "redirect.resources.limits.ephemeral-storage must be at least %sMi for this spill-size" (include "kurz.spillMebibytes" $flags)) }}
   {{- end }}
-  {{- if and $flags.archive (has $part (list "single" "analytics")) }}
-    {{- $kept := or (hasPrefix "s3://" $flags.archive) (and (not $split) (hasPrefix "/data/" $flags.archive)) }}
-    {{- range concat $v.volumeMounts ($own.volumeMounts | default list) }}
-      {{- $kept = or $kept (hasPrefix (print (clean .mountPath) "/") (print $flags.archive "/")) }}
-    {{- end }}
-    {{- if not $kept }}
-      {{- fail "settings.archive must be s3://BUCKET/PREFIX or lie on a volume: in volumeMounts, or in single mode under /data/" }}
+  {{- range $flag, $writer := dict "archive" "analytics" "backup-to" "create" }}
+    {{- $place := get $flags $flag }}
+    {{- if and $place (has $part (list "single" $writer)) }}
+      {{- $kept := or (hasPrefix "s3://" $place) (and (not $split) (hasPrefix "/data/" $place)) }}
+      {{- range concat $v.volumeMounts ($own.volumeMounts | default list) }}
+        {{- $kept = or $kept (hasPrefix (print (clean .mountPath) "/") (print $place "/")) }}
+      {{- end }}
+      {{- if not $kept }}
+        {{- fail (printf "settings.%s must be s3://BUCKET/PREFIX or lie on a volume: in volumeMounts, or in single mode under /data/" $flag) }}
+      {{- end }}
     {{- end }}
   {{- end }}
   {{- with $own.autoscaling }}

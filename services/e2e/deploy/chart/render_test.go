@@ -127,9 +127,14 @@ func TestIngressesLeadToPortsOfServices(t *testing.T) {
 			Port struct{ Name string }
 		}
 	}
+	type path struct {
+		Path    string
+		Type    string `yaml:"pathType"`
+		Backend backend
+	}
 	type rule struct {
 		Host string
-		HTTP struct{ Paths [1]struct{ Backend backend } }
+		HTTP struct{ Paths [1]path }
 	}
 	for name, want := range map[string][2]string{"kurz-edge": {"sho.example", "edge"}, "kurz-api": {"console.example", "api"}} {
 		r := spec[struct{ Rules [1]rule }](t, all.of("Ingress").named(t, name)).Rules[0]
@@ -137,6 +142,10 @@ func TestIngressesLeadToPortsOfServices(t *testing.T) {
 		ports := spec[serviceSpec](t, all.of("Service").named(t, to.Name)).Ports
 		if r.Host != want[0] || !slices.ContainsFunc(ports, func(p servicePort) bool { return p.Name == to.Port.Name && p.Target == want[1] }) {
 			t.Errorf("%s sends %s to %v, want %v", name, r.Host, to, want)
+		}
+		// Route 53 asks for /health/region through the edge's.
+		if p := r.HTTP.Paths[0]; p.Path != "/" || p.Type != "Prefix" {
+			t.Errorf("%s routes only the %s path %s", name, p.Type, p.Path)
 		}
 	}
 }
@@ -166,5 +175,20 @@ func TestPrometheusScrapesEachPodOnce(t *testing.T) {
 	rigtest.Check(t, err)
 	if all.of("ConfigMap")[0].Data["kurz.json"] != string(dashboard) {
 		t.Error("the ConfigMap does not hold the dashboard as it is")
+	}
+}
+
+func TestScheduledBackupsAreSetThroughTheChart(t *testing.T) {
+	for _, c := range []struct {
+		base         values
+		workload, to string
+	}{{singleLeast, "kurz-single", "/data/backups"}, {splitLeast, "kurz-create", "s3://backups/kurz"}} {
+		all := render(t, c.base.set("settings.backup-to="+c.to+",settings.backup-every=6h,settings.backup-keep=28"))
+		container := podOf(t, all.servers().named(t, c.workload)).Spec.Containers[0]
+		for flag, want := range map[string]string{"backup-to": c.to, "backup-every": "6h", "backup-keep": "28"} {
+			if got := container.flag(flag); got != want {
+				t.Errorf("%s has --%s=%s, want %s", c.workload, flag, got, want)
+			}
+		}
 	}
 }

@@ -75,6 +75,8 @@ func TestValuesThatCannotWorkAreRefused(t *testing.T) {
 		{noSecrets, "provision.enabled=false", "secrets.service-key"},
 		{splitLeast, "settings.acme=true", "one edge with a lasting disk"},
 		{splitLeast, "settings.archive=/data/archive", "settings.archive"},
+		{splitLeast, "settings.backup-to=/data/backups", "settings.backup-to"},
+		{singleLeast, "settings.backup-to=/tmp/backups", "settings.backup-to"},
 		{splitLeast, "redirect.resources.limits.ephemeral-storage=1Gi", "at least 1344Mi"},
 		{splitLeast, "create.autoscaling.minReplicas=11", "above maxReplicas"},
 		{splitLeast, "create.resources.requests.cpu=null", "create.resources.requests.cpu"},
