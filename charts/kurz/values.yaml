@@ -138,7 +138,8 @@ service:
   # RELEASE-peers: analytics, for regions that can't reach its pods. Annotate it as internal.
   peers: {enabled: false, type: LoadBalancer, annotations: {}}
 
-# tls is a list as in an Ingress.
+# tls is a list as in an Ingress. For the AWS Load Balancer Controller, docs/kubernetes.md has the
+# annotations, and the namespace's label for readiness gates.
 ingress:
   # With no hosts, that of base-url.
   edge: {enabled: false, className: "", annotations: {}, hosts: [], tls: []}

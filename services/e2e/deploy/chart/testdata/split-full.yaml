@@ -57,6 +57,7 @@ ingress:
   edge:
     enabled: true
     className: alb
+    annotations: {alb.ingress.kubernetes.io/target-type: ip, alb.ingress.kubernetes.io/healthcheck-path: /health/ready}
     hosts: [sho.example, "*.sho.example"]
     tls: [{hosts: [sho.example], secretName: certificate}]
   api: {enabled: true, hosts: [console.example], annotations: {alb.ingress.kubernetes.io/scheme: internal}}
