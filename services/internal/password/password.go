@@ -20,6 +20,9 @@ const (
 // owasp is the cost that OWASP recommends for argon2id.
 var owasp = cost{memoryKiB: 19 * 1024, passes: 2, lanes: 1}
 
+// keyCost must never change, even if owasp does, because stored data depends on the keys.
+var keyCost = cost{memoryKiB: 19 * 1024, passes: 2, lanes: 1}
+
 // turns bounds the hashing of the whole process, which leaves it half its cores for other work.
 // Waiters are served in the order they came.
 var turns = make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))
@@ -49,6 +52,15 @@ func Verify(ctx context.Context, hash, password string) (bool, error) {
 	}
 	return subtle.ConstantTimeCompare(key, d.key) == 1, nil
 }
+
+// DeriveKey returns a key that is the same for the same password and salt in every release, and
+// that is as slow to guess from as a hash. It waits as Hash does.
+func DeriveKey(ctx context.Context, password string, salt []byte) ([]byte, error) {
+	return derive(ctx, password, salt, keyCost, keyBytes)
+}
+
+// Concurrency returns how many passwords the process hashes at once.
+func Concurrency() int { return cap(turns) }
 
 // Admissible reports whether a hash from elsewhere can be verified, at no more cost than one made here.
 func Admissible(hash string) bool {

@@ -46,6 +46,8 @@ type Arrival struct {
 	alias bool
 	// generated counts the codes that were made up for it.
 	generated int
+	// unusableHash is a password hash that it came with, and that its link does not get.
+	unusableHash string
 }
 
 // ImportOptions apply to all rows of a call.
@@ -145,9 +147,13 @@ func (m *importing) begin(ctx context.Context) error {
 		}
 		row.Link.Domain, row.Moved = h.domain, h.moved
 		row.Err = m.admit(row, now)
-		row.valid = row.Err == nil
+		if row.valid = row.Err == nil; row.valid {
+			if err := m.ids.identify(ctx, row); err != nil {
+				return err
+			}
+		}
 	}
-	return nil
+	return m.matchLegacyLinks(ctx)
 }
 
 // room returns how many links the quota has left.

@@ -53,7 +53,7 @@ func (m *importing) homeOf(given string) home {
 	}
 }
 
-// admit checks a row, and brings its link into its stored form but for its kind.
+// admit checks a row, and brings its link into its stored form but for its kind, its token and a missing code.
 func (m *importing) admit(row *Arrival, now time.Time) error {
 	l := &row.Link
 	if l.Code != "" {
@@ -85,9 +85,6 @@ func (m *importing) admit(row *Arrival, now time.Time) error {
 	// Any other key could pass its links off as a colleague's.
 	if l.CreatedBy == "" || !m.caller.Has(auth.WorkspaceAdmin) {
 		l.CreatedBy = m.caller.KeyID
-	}
-	if l.CreateToken = m.ids.token(row); l.Code == "" {
-		m.ids.nextCode(row)
 	}
 	return nil
 }
@@ -127,6 +124,7 @@ func (row *Arrival) settlePassword() {
 	l := &row.Link
 	problem := "the file does not carry"
 	if l.PasswordHash != "" && !password.Admissible(l.PasswordHash) {
+		row.unusableHash = l.PasswordHash
 		l.PasswordHash, row.Guarded, problem = "", true, "has a hash that this server can't use"
 	}
 	if row.Guarded && l.PasswordHash == "" && row.Password == "" {

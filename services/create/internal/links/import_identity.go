@@ -2,6 +2,8 @@ package links
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/binary"
@@ -12,6 +14,7 @@ import (
 	"github.com/kurz-links/kurz/pkg/shortcode"
 	"github.com/kurz-links/kurz/services/create/internal/offensive"
 	"github.com/kurz-links/kurz/services/internal/link"
+	"github.com/kurz-links/kurz/services/internal/password"
 )
 
 const (
@@ -43,12 +46,41 @@ func (d *identities) sum(purpose string, parts ...string) []byte {
 	return d.mac.Sum(d.buffer[:0])
 }
 
-// token leaves out times and clicks, which a spreadsheet or a later export may change.
-func (d *identities) token(row *Arrival) link.Token {
+// identify gives a row its token, and a code if it has none. Rows without a code get the same
+// token only if their links would be alike. Creation times and click totals are left out,
+// because a spreadsheet or a later export may change them.
+func (d *identities) identify(ctx context.Context, row *Arrival) error {
 	l := &row.Link
 	if l.Code != "" {
-		return link.Token(d.sum("c", l.Domain, shortcode.Fold(l.Code), l.URL))
+		l.CreateToken = link.Token(d.sum("c", l.Domain, shortcode.Fold(l.Code), l.URL))
+		return nil
 	}
+	base := d.baseToken(row)
+	parts := []string{string(base[:])}
+	for _, s := range distinguishingSettings(l) {
+		if s.value != "" {
+			parts = append(parts, s.name, s.value)
+		}
+	}
+	if row.Password != "" && l.PasswordHash == "" {
+		// With a fast hash, whoever has a backup could test guesses against the token cheaply.
+		key, err := password.DeriveKey(ctx, row.Password, slices.Clone(d.sum("s", parts...)))
+		if err != nil {
+			return err
+		}
+		parts = append(parts, "password", string(key))
+	} else if hash := cmp.Or(l.PasswordHash, row.unusableHash); hash != "" {
+		parts = append(parts, "password_hash", hash)
+	}
+	l.CreateToken = link.Token(d.sum("v", parts...))
+	d.nextCode(row)
+	return nil
+}
+
+// baseToken covers a row's domain, destination, title and tags, and whether it has a password.
+// In the first release it was the whole token of a row without a code.
+func (d *identities) baseToken(row *Arrival) link.Token {
+	l := &row.Link
 	guarded := strconv.FormatBool(row.Guarded || row.Password != "" || l.PasswordHash != "")
 	return link.Token(d.sum("u", append([]string{l.Domain, l.URL, l.Title, guarded}, slices.Sorted(slices.Values(l.Tags))...)...))
 }

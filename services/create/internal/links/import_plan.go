@@ -130,10 +130,16 @@ func (p *plan) add(row *Arrival) {
 	p.held[l.Slot()], p.fresh = l, append(p.fresh, row)
 }
 
-// meet decides a row whose code leads to holder. The token recognises a link that was edited since.
+// standsFor reports whether holder, which row's code leads to, is that row's link. The token
+// recognises a link that was edited since.
+func (m *importing) standsFor(holder *link.Link, row *Arrival) bool {
+	return holder.Workspace == m.caller.Workspace && (holder.CreateToken == row.Link.CreateToken || holder.URL == row.Link.URL)
+}
+
+// meet decides a row whose code leads to holder.
 func (m *importing) meet(p *plan, row *Arrival, holder *link.Link) {
 	own := holder.Workspace == m.caller.Workspace
-	same := own && (holder.CreateToken == row.Link.CreateToken || holder.URL == row.Link.URL)
+	same := m.standsFor(holder, row)
 	switch {
 	case !same && row.generated > 0:
 		m.ids.nextCode(row)
