@@ -2,21 +2,20 @@ package guess
 
 import (
 	"net/netip"
-	"sync"
 	"time"
 
 	"github.com/kurz-links/kurz/services/internal/link"
 )
 
 const (
-	// window starts with a first wrong guess.
+	// window starts when a key is first counted.
 	window = time.Minute
 	// maxCounts bounds each of the two maps to about 15 MB. It takes a hash to add a count, so
 	// only dozens of cores can fill one within a window, which then ends early.
 	maxCounts = 100_000
 )
 
-// counted is a source at one link, or with no link, at all of them.
+// counted is a source at one link. With no link it is the source at all of them, and with no source all at the link.
 type counted struct {
 	source netip.Addr
 	link   link.Ref
@@ -27,17 +26,14 @@ type count struct {
 	until time.Time
 }
 
-// tally counts recent wrong guesses.
+// tally keeps a count for each key, for one window. It is not for concurrent use.
 type tally struct {
-	mu           sync.Mutex
 	young, aging map[counted]count
 	turned       time.Time
 }
 
 // wait returns how long until key has fewer than limit.
 func (t *tally) wait(key counted, limit int) time.Duration {
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	now := time.Now()
 	if c := t.current(key, now); c.n >= limit {
 		return c.until.Sub(now)
@@ -45,12 +41,10 @@ func (t *tally) wait(key counted, limit int) time.Duration {
 	return 0
 }
 
-func (t *tally) add(key counted) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+func (t *tally) add(key counted, n int) {
 	now := time.Now()
 	c := t.current(key, now)
-	c.n++
+	c.n += n
 	if t.young == nil || now.Sub(t.turned) >= window || len(t.young) >= maxCounts {
 		t.young, t.aging, t.turned = map[counted]count{}, t.young, now
 	}
