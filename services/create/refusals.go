@@ -38,6 +38,8 @@ func (s *linkServer) explain(name links.Name, err error) error {
 		return status.Errorf(codes.FailedPrecondition, "link %q is deleted; restore it first", name.Code)
 	case errors.Is(err, links.ErrPastRestore):
 		return status.Errorf(codes.FailedPrecondition, "link %q was deleted more than 30 days ago and can't be restored", name.Code)
+	case errors.Is(err, links.ErrCounting):
+		return status.Error(codes.Unavailable, links.ErrCounting.Error()+"; try again shortly")
 	case errors.Is(err, links.ErrContended):
 		return status.Error(codes.Aborted, "other writes kept coming first; try again")
 	default:

@@ -37,6 +37,8 @@ type Workspace struct {
 	LinkQuota     int64         `json:"link_quota,omitempty"`
 	DefaultExpiry time.Duration `json:"default_expiry,omitempty"`
 	CreatedAt     time.Time     `json:"created_at,omitzero"`
+	// QuotaID is new with each change of LinkQuota. A count of the links holds only for the QuotaID it was made under.
+	QuotaID string `json:"quota_id,omitempty"`
 }
 
 type workspaces struct {
@@ -118,7 +120,12 @@ func (w *workspaces) change(ctx context.Context, id string, edit func(*Workspace
 		if edit(&e.Value); e.Value == before {
 			return before, before, nil
 		}
+		if e.Value.LinkQuota != before.LinkQuota {
+			e.Value.QuotaID = rand.Text()
+		}
 		if _, err = w.stored.Save(ctx, e); !errors.Is(err, store.ErrConflict) {
+			// This instance need not wait for its copy to age.
+			w.copies.Invalidate(id)
 			return before, e.Value, err
 		}
 	}

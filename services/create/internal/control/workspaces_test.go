@@ -22,6 +22,7 @@ func TestEveryInstanceKnowsAQuotaBeforeTheRecount(t *testing.T) {
 	f := start(t)
 	other := New(f.options)
 	var seen []int64
+	quotaIDs := map[string]bool{}
 	f.recount = func(ctx context.Context, id string) error {
 		w, err := other.Workspace(ctx, id)
 		seen = append(seen, w.LinkQuota)
@@ -40,9 +41,14 @@ func TestEveryInstanceKnowsAQuotaBeforeTheRecount(t *testing.T) {
 	} {
 		check(t, errOf(other.Workspace(t.Context(), "default")))
 		check(t, errOf(f.UpdateWorkspace(f.admin, &kurzv1.UpdateWorkspaceRequest{Id: "default", Workspace: step.changes, UpdateMask: step.mask})))
-		if got, err := other.Workspace(t.Context(), "default"); err != nil || got != step.want {
+		got, err := other.Workspace(t.Context(), "default")
+		quotaIDs[got.QuotaID] = true
+		if step.want.QuotaID = got.QuotaID; err != nil || got != step.want {
 			t.Errorf("got %+v, %v; want %+v", got, err, step.want)
 		}
+	}
+	if len(quotaIDs) != 2 || quotaIDs[""] {
+		t.Errorf("two changes of the quota gave the ids %v", quotaIDs)
 	}
 	if !slices.Equal(seen, []int64{5, 5}) {
 		t.Errorf("the recounts saw the quotas %v", seen)

@@ -58,32 +58,47 @@ func (s *Service) createBulk(ctx context.Context, caller auth.Caller, workspace 
 			l.Code = c.Codes[i]
 		}
 		if keyed && (err != nil || workspace.LinkQuota > 0) {
-			l, err = s.repeatRow(ctx, workspace, l, err)
+			l, err = s.repeatRow(ctx, l, err)
 			settle(i, &l, err)
 		} else if rows[i].Err = err; err == nil {
 			batch, origins = append(batch, l), append(origins, i)
 		}
 	}
-	for at, err := range s.Links.InsertMany(ctx, batch) {
-		settle(origins[at], &batch[at], err)
+	at := 0
+	for chunk := range slices.Chunk(batch, writeChunk) {
+		for i, err := range s.insertChunk(ctx, caller.Workspace, chunk) {
+			settle(origins[at], &chunk[i], err)
+			at++
+		}
 	}
 	return collided
 }
 
+// insertChunk is InsertMany, but goes one by one if the workspace has got a quota since the batch began.
+func (s *Service) insertChunk(ctx context.Context, workspace string, chunk []link.Link) []error {
+	r, err := s.reserve(ctx, workspace, 0, link.Token{})
+	if err != nil {
+		return slices.Repeat([]error{err}, len(chunk))
+	}
+	if !r.metered() {
+		defer r.finish(ctx, 0)
+		return s.Links.InsertMany(ctx, chunk)
+	}
+	r.finish(ctx, 0)
+	errs := make([]error, len(chunk))
+	for i := range chunk {
+		chunk[i], errs[i] = s.repeatRow(ctx, chunk[i], nil)
+	}
+	return errs
+}
+
 // repeatRow is for a row that may have been stored before it became invalid, or came under a quota.
-func (s *Service) repeatRow(ctx context.Context, workspace control.Workspace, l link.Link, refusal error) (link.Link, error) {
+func (s *Service) repeatRow(ctx context.Context, l link.Link, refusal error) (link.Link, error) {
 	if earlier, err := s.claimed(ctx, claim{Token: l.CreateToken, Domain: l.Domain, Code: l.Code}); !errors.Is(err, store.ErrNotFound) {
 		return earlier, err
 	}
 	if refusal != nil {
 		return link.Link{}, refusal
 	}
-	if err := s.reserve(ctx, workspace, l.CreateToken); err != nil {
-		return link.Link{}, err
-	}
-	stored, err := s.Links.Insert(ctx, l)
-	if errors.Is(err, store.ErrTaken) {
-		s.release(ctx, workspace, l.CreateToken)
-	}
-	return stored, err
+	return s.withinQuota(ctx, &l, func() (link.Link, error) { return s.Links.Insert(ctx, l) })
 }

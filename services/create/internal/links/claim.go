@@ -125,7 +125,7 @@ func (s *Service) carryOut(ctx context.Context, r request, held store.Entry[clai
 	l.CreateToken, l.LastWrite.Token = held.Value.Token, held.Value.Token
 
 	first := true
-	stored, err := s.insert(ctx, workspace, l, func(ctx context.Context) (code string, err error) {
+	stored, err := s.insert(ctx, l, func(ctx context.Context) (code string, err error) {
 		if !first {
 			held, err = s.advance(ctx, r, held)
 		}

@@ -50,7 +50,7 @@ func (s *Service) Create(ctx context.Context, caller auth.Caller, d Draft, idemp
 	case d.ReuseExisting && l.Reusable():
 		return s.reuse(ctx, workspace, d, l)
 	default:
-		return s.insert(ctx, workspace, l, s.nextCode)
+		return s.insert(ctx, l, s.nextCode)
 	}
 }
 
@@ -134,17 +134,16 @@ func (s *Service) nextCode(ctx context.Context) (string, error) {
 }
 
 // insert stores l, within the quota, under its alias or else the first free code that next gives.
-func (s *Service) insert(ctx context.Context, workspace control.Workspace, l link.Link, next func(context.Context) (string, error)) (link.Link, error) {
-	if err := s.reserve(ctx, workspace, l.CreateToken); err != nil {
-		return link.Link{}, err
-	}
-	if l.Kind == link.Alias {
-		stored, err := s.Links.Insert(ctx, l)
-		if errors.Is(err, store.ErrTaken) {
-			s.release(ctx, workspace, l.CreateToken)
+func (s *Service) insert(ctx context.Context, l link.Link, next func(context.Context) (string, error)) (link.Link, error) {
+	return s.withinQuota(ctx, &l, func() (link.Link, error) {
+		if l.Kind == link.Alias {
+			return s.Links.Insert(ctx, l)
 		}
-		return stored, err
-	}
+		return s.insertGenerated(ctx, l, next)
+	})
+}
+
+func (s *Service) insertGenerated(ctx context.Context, l link.Link, next func(context.Context) (string, error)) (link.Link, error) {
 	for range maxCandidates {
 		var err error
 		if l.Code, err = next(ctx); err != nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/kurz-links/kurz/services/create/internal/control"
 	"github.com/kurz-links/kurz/services/internal/auth"
@@ -156,16 +157,20 @@ func (m *importing) begin(ctx context.Context) error {
 	return m.matchLegacyLinks(ctx)
 }
 
-// room returns how many links the quota has left.
+// room brings the workspace up to date, and returns how many links its quota has left.
 func (m *importing) room(ctx context.Context) (int64, error) {
-	if m.workspace.LinkQuota == 0 {
+	q, err := m.awaitCount(ctx, m.caller.Workspace)
+	if err != nil {
+		return 0, err
+	}
+	if m.workspace = q.Workspace; q.LinkQuota == 0 {
 		return math.MaxInt64, nil
 	}
-	used, err := m.Tallies.Count(ctx, quotaTally(m.workspace.ID))
+	used := q.used.Count()
 	if m.DryRun {
 		used += min(m.EarlierLinks, m.workspace.LinkQuota-used)
 	}
-	return m.workspace.LinkQuota - used, err
+	return m.workspace.LinkQuota - used, nil
 }
 
 // carryOutPlan stores the rows, and reports false if another writer got in the way of any.
@@ -190,21 +195,32 @@ func (m *importing) carryOutPlan(ctx context.Context, fresh []*Arrival) (done bo
 	return m.store(ctx, siblings)
 }
 
-func (m *importing) store(ctx context.Context, rows []*Arrival) (done bool, failure error) {
-	if len(rows) == 0 {
-		return true, nil
-	}
-	reservation := link.NewToken()
-	if quota := m.workspace.LinkQuota; quota > 0 {
-		if granted, err := m.Tallies.TakeMany(ctx, quotaTally(m.workspace.ID), int64(len(rows)), quota, reservation); !granted {
+func (m *importing) store(ctx context.Context, rows []*Arrival) (done bool, err error) {
+	done = true
+	for chunk := range slices.Chunk(rows, writeChunk) {
+		r, err := m.reserve(ctx, m.caller.Workspace, len(chunk), link.NewToken())
+		if _, full := errors.AsType[*QuotaError](err); full {
+			return false, nil
+		}
+		if err != nil {
 			return false, err
 		}
+		unstored, err := m.storeChunk(ctx, chunk)
+		r.finish(ctx, unstored)
+		if err != nil {
+			return false, err
+		}
+		done = done && unstored == 0
 	}
+	return done, nil
+}
+
+// storeChunk returns how many of the rows it has certainly not stored.
+func (m *importing) storeChunk(ctx context.Context, rows []*Arrival) (unstored int, failure error) {
 	batch := make([]link.Link, len(rows))
 	for i, row := range rows {
 		batch[i] = row.Link
 	}
-	unstored := 0
 	for i, err := range m.Links.InsertMany(ctx, batch) {
 		switch {
 		case err == nil && batch[i].LastWrite.Token == m.write.Token:
@@ -217,6 +233,5 @@ func (m *importing) store(ctx context.Context, rows []*Arrival) (done bool, fail
 			failure = cmp.Or(failure, err)
 		}
 	}
-	m.releaseMany(ctx, m.workspace, unstored, reservation)
-	return unstored == 0, failure
+	return unstored, failure
 }

@@ -24,9 +24,9 @@ func (s *Service) reuse(ctx context.Context, workspace control.Workspace, d Draf
 	}
 	switch {
 	case l.StartsAt.After(s.Now()):
-		return s.insert(ctx, workspace, l, s.nextCode)
+		return s.insert(ctx, l, s.nextCode)
 	case l.Kind == link.Alias:
-		return s.reuseAlias(ctx, workspace, l, fits)
+		return s.reuseAlias(ctx, l, fits)
 	}
 
 	candidates, err := s.Links.ByDestination(ctx, l.Workspace, l.Domain, l.URL, reuseCandidates)
@@ -46,7 +46,7 @@ func (s *Service) reuse(ctx context.Context, workspace control.Workspace, d Draf
 }
 
 // reuseAlias gives back only the link with that alias: the caller chose it.
-func (s *Service) reuseAlias(ctx context.Context, workspace control.Workspace, l link.Link, fits func(*link.Link) bool) (link.Link, error) {
+func (s *Service) reuseAlias(ctx context.Context, l link.Link, fits func(*link.Link) bool) (link.Link, error) {
 	held := func() (link.Link, bool) {
 		have, err := s.Links.Get(ctx, l.HeadSlot(), store.Strong)
 		return have, err == nil && have.Kind == link.Alias && fits(&have)
@@ -54,7 +54,7 @@ func (s *Service) reuseAlias(ctx context.Context, workspace control.Workspace, l
 	if have, ok := held(); ok {
 		return have, nil
 	}
-	stored, err := s.insert(ctx, workspace, l, s.nextCode)
+	stored, err := s.insert(ctx, l, s.nextCode)
 	if errors.Is(err, store.ErrTaken) {
 		if have, ok := held(); ok {
 			return have, nil

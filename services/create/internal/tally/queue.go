@@ -78,11 +78,11 @@ func (t *Tallies) write(ctx context.Context, name string, steps []*step) error {
 	if err != nil {
 		return err
 	}
-	before := record{Count: e.Value.Count, Recent: slices.Clone(e.Value.Recent)}
+	before := record{Count: e.Value.Count, Epoch: e.Value.Epoch, Recent: slices.Clone(e.Value.Recent)}
 	for _, s := range steps {
 		s.ok = s.change(&e.Value)
 	}
-	if e.Value.Count != before.Count || !slices.Equal(e.Value.Recent, before.Recent) {
+	if e.Value.Count != before.Count || e.Value.Epoch != before.Epoch || !slices.Equal(e.Value.Recent, before.Recent) {
 		_, err = tallies.Save(ctx, e)
 	}
 	return err

@@ -29,6 +29,12 @@ type record struct {
 	Count int64 `json:"count"`
 	// Recent has a mark for each of the last steps.
 	Recent []uint64 `json:"recent"`
+
+	// The remaining fields are for the methods in recount.go.
+	Basis string   `json:"basis,omitempty"`
+	Stale bool     `json:"stale,omitempty"`
+	Epoch int64    `json:"epoch,omitempty"`
+	Holds []uint64 `json:"holds,omitempty"`
 }
 
 // New returns the tallies in control.
@@ -36,48 +42,7 @@ func New(control store.Documents) *Tallies { return &Tallies{control: control} }
 
 // Take adds one unless the count has reached limit. Repeating a token that got one adds no other.
 func (t *Tallies) Take(ctx context.Context, name string, limit int64, token link.Token) (granted bool, err error) {
-	return t.TakeMany(ctx, name, 1, limit, token)
-}
-
-// TakeMany is Take for n at once: all or none.
-func (t *Tallies) TakeMany(ctx context.Context, name string, n, limit int64, token link.Token) (granted bool, err error) {
-	mark := binary.BigEndian.Uint64(token[:])
-	return t.apply(ctx, name, func(r *record) bool {
-		if slices.Contains(r.Recent, mark) {
-			return true
-		}
-		if r.Count+n > limit {
-			return false
-		}
-		r.step(n, mark)
-		return true
-	})
-}
-
-// Give subtracts one, once for each token.
-func (t *Tallies) Give(ctx context.Context, name string, token link.Token) error {
-	return t.GiveMany(ctx, name, 1, token)
-}
-
-// GiveMany is Give for n at once.
-func (t *Tallies) GiveMany(ctx context.Context, name string, n int64, token link.Token) error {
-	mark := ^binary.BigEndian.Uint64(token[:])
-	_, err := t.apply(ctx, name, func(r *record) bool {
-		if !slices.Contains(r.Recent, mark) && r.Count > 0 {
-			r.step(-min(n, r.Count), mark)
-		}
-		return true
-	})
-	return err
-}
-
-// Set replaces the count.
-func (t *Tallies) Set(ctx context.Context, name string, count int64) error {
-	_, err := t.apply(ctx, name, func(r *record) bool {
-		r.Count = count
-		return true
-	})
-	return err
+	return t.apply(ctx, name, func(r *record) bool { return r.take(1, limit, token) })
 }
 
 // Count returns the count, which starts at zero.
@@ -86,15 +51,34 @@ func (t *Tallies) Count(ctx context.Context, name string) (int64, error) {
 	return e.Value.Count, err
 }
 
+func markOf(token link.Token) uint64 { return binary.BigEndian.Uint64(token[:]) }
+
+// take adds all of n or nothing.
+func (r *record) take(n, limit int64, token link.Token) bool {
+	mark := markOf(token)
+	if slices.Contains(r.Recent, mark) {
+		return true
+	}
+	if r.Count+n > limit {
+		return false
+	}
+	r.step(n, mark)
+	return true
+}
+
 func (r *record) step(by int64, mark uint64) {
 	r.Count += by
 	r.Recent = append(r.Recent[max(len(r.Recent)+1-maxRecent, 0):], mark)
 }
 
+func (t *Tallies) place(name string) (tallies store.Collection[record], id string) {
+	sum := sha256.Sum256([]byte(name))
+	return store.NewCollection[record](t.control, fmt.Sprintf("tallies/%02x", sum[0])), hex.EncodeToString(sum[:])
+}
+
 func (t *Tallies) read(ctx context.Context, name string) (store.Collection[record], store.Entry[record], error) {
-	id := sha256.Sum256([]byte(name))
-	tallies := store.NewCollection[record](t.control, fmt.Sprintf("tallies/%02x", id[0]))
-	e, err := tallies.Get(ctx, hex.EncodeToString(id[:]))
+	tallies, id := t.place(name)
+	e, err := tallies.Get(ctx, id)
 	if errors.Is(err, store.ErrNotFound) {
 		err = nil
 	}

@@ -2,6 +2,7 @@ package tally
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -27,6 +28,15 @@ func wantCount(t *testing.T, tallies *Tallies, want int64) {
 	if got, err := tallies.Count(t.Context(), "x"); err != nil || got != want {
 		t.Fatalf("the count is %d (%v), want %d", got, err, want)
 	}
+}
+
+func read(t *testing.T, tallies *Tallies) State {
+	t.Helper()
+	state, err := tallies.Read(t.Context(), "x")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return state
 }
 
 func TestExactlyTheLimitIsGrantedAcrossInstances(t *testing.T) {
@@ -59,7 +69,7 @@ func TestExactlyTheLimitIsGrantedAcrossInstances(t *testing.T) {
 
 func TestARepeatedTokenCountsOnce(t *testing.T) {
 	tallies, token := New(openControl(t)), link.NewToken()
-	if err := tallies.Set(t.Context(), "x", 4); err != nil {
+	if err := tallies.Replace(t.Context(), "x", read(t, tallies), "", 4); err != nil {
 		t.Fatal(err)
 	}
 	for range 2 {
@@ -69,11 +79,41 @@ func TestARepeatedTokenCountsOnce(t *testing.T) {
 	}
 	wantCount(t, tallies, 5)
 	for range 2 {
-		if err := tallies.Give(t.Context(), "x", token); err != nil {
+		if err := tallies.Release(t.Context(), "x", read(t, tallies).Epoch(), 1, token); err != nil {
 			t.Fatal(err)
 		}
 	}
 	wantCount(t, tallies, 4)
+}
+
+func TestACountReplacesEverythingBeforeIt(t *testing.T) {
+	ctx, tallies, token := t.Context(), New(openControl(t)), link.NewToken()
+	want := func(got, want error) {
+		t.Helper()
+		if !errors.Is(got, want) {
+			t.Fatalf("got error %v, want %v", got, want)
+		}
+	}
+	epoch, err := tallies.Reserve(ctx, "x", "", 2, 5, token)
+	want(err, nil)
+	early := read(t, tallies)
+	want(tallies.Hold(ctx, "x", token), nil)
+	_, err = tallies.Reserve(ctx, "x", "", 1, 5, link.NewToken())
+	want(err, ErrStale)
+	want(tallies.Replace(ctx, "x", early, "new", 1), store.ErrConflict)
+
+	want(tallies.Replace(ctx, "x", read(t, tallies), "new", 1), nil)
+	if read(t, tallies).Held() {
+		t.Error("a hold outlived the count")
+	}
+	_, err = tallies.Reserve(ctx, "x", "", 1, 5, link.NewToken())
+	want(err, ErrStale)
+	want(tallies.Release(ctx, "x", epoch, 2, token), nil)
+	wantCount(t, tallies, 1)
+	// The count did not find the token's things, so its repeat takes their places anew.
+	_, err = tallies.Reserve(ctx, "x", "new", 2, 5, token)
+	want(err, nil)
+	wantCount(t, tallies, 3)
 }
 
 // overtaken reports its first write, which succeeded, as a conflict: a reply was lost, and
