@@ -25,6 +25,23 @@ const (
 	idBytes  = 16
 )
 
+// change is all that recording needs of a write. It holds no password hash.
+type change struct {
+	event *kurzv1.AuditEvent
+	ref   link.Ref
+	// region made the write.
+	region      string
+	purge, scan bool
+}
+
+func (e *Events) changeOf(w *store.Write) change {
+	return change{
+		event: e.describe(w), ref: w.After.Ref, region: w.After.LastWrite.Region,
+		purge: e.opts.Purge != nil && !creates(w),
+		scan:  e.opts.Scan != nil && (creates(w) || changesDestinations(w)),
+	}
+}
+
 // describe returns w's event. Its id and time are the same at every instance.
 func (e *Events) describe(w *store.Write) *kurzv1.AuditEvent {
 	state := func(l *link.Link) *kurzv1.AuditState {

@@ -26,6 +26,8 @@ const (
 	// kindPurge and kindScan have no target, and for a payload the domain, a zero byte and the code.
 	kindPurge = "purge"
 	kindScan  = "scan"
+	// kindFanOut has the target WORKSPACE, and for a payload lines of storedChange.
+	kindFanOut = "fanout"
 )
 
 const (
@@ -34,49 +36,59 @@ const (
 	refsPerCall    = 500
 )
 
-// jobs returns what follows from w. With an error it returns all but the webhooks' jobs.
-func (e *Events) jobs(ctx context.Context, w *store.Write, event *kurzv1.AuditEvent) ([]outbox.Job, error) {
+// jobs returns what follows from c. With an error it returns all but the webhooks' jobs.
+func (e *Events) jobs(ctx context.Context, c *change) ([]outbox.Job, error) {
 	var jobs []outbox.Job
-	at := event.GetTime().AsTime()
-	ref := func() []byte { return []byte(w.After.Domain + "\x00" + w.After.Code) }
+	ref := []byte(c.ref.Domain + "\x00" + c.ref.Code)
 	add := func(kind, target string, payload []byte) {
 		jobs = append(jobs, outbox.Job{
-			Kind: kind, Target: target, ID: event.GetId(), Key: uint64(crc32.ChecksumIEEE(ref())),
-			Region: w.After.LastWrite.Region, Time: at, Payload: payload,
+			Kind: kind, Target: target, ID: c.event.GetId(), Key: uint64(crc32.ChecksumIEEE(ref)),
+			Region: c.region, Time: c.event.GetTime().AsTime(), Payload: payload,
 		})
 	}
-	if e.opts.Purge != nil && !creates(w) {
-		add(kindPurge, "", ref())
+	if c.purge {
+		add(kindPurge, "", ref)
 	}
-	if e.opts.Scan != nil && (creates(w) || changesDestinations(w)) {
-		add(kindScan, "", ref())
+	if c.scan {
+		add(kindScan, "", ref)
 	}
 
-	workspace := event.GetWorkspaceId()
-	if !audit.ValidName(workspace) {
-		return jobs, nil
-	}
-	hooks, err := e.hooks.Current(ctx, workspace)
-	if err != nil {
+	hooks, err := e.webhooksFor(ctx, c.event)
+	if len(hooks) == 0 {
 		return jobs, err
 	}
-	var payload []byte
-	for i := range hooks {
-		if !hooks[i].Wants(event.GetType(), at) {
-			continue
-		}
-		if payload == nil {
-			if payload, err = proto.Marshal(&kurzv1.AuditEvent{Type: event.GetType(), After: event.GetAfter()}); err != nil {
-				return jobs, errors.Join(outbox.ErrUnfit, err)
-			}
-		}
-		add(kindWebhook, workspace+"/"+hooks[i].ID, payload)
+	payload, err := proto.Marshal(&kurzv1.AuditEvent{Type: c.event.GetType(), After: c.event.GetAfter()})
+	if err != nil {
+		return jobs, errors.Join(outbox.ErrUnfit, err)
+	}
+	for _, id := range hooks {
+		add(kindWebhook, c.event.GetWorkspaceId()+"/"+id, payload)
 	}
 	return jobs, nil
 }
 
+// webhooksFor returns the ids of the webhooks that get event.
+func (e *Events) webhooksFor(ctx context.Context, event *kurzv1.AuditEvent) (ids []string, err error) {
+	if !audit.ValidName(event.GetWorkspaceId()) {
+		return nil, nil
+	}
+	hooks, err := e.hooks.Current(ctx, event.GetWorkspaceId())
+	if err != nil {
+		return nil, err
+	}
+	for i := range hooks {
+		if hooks[i].Wants(event.GetType(), event.GetTime().AsTime()) {
+			ids = append(ids, hooks[i].ID)
+		}
+	}
+	return ids, nil
+}
+
 func (e *Events) handlers() map[string]outbox.Handler {
-	handlers := map[string]outbox.Handler{kindWebhook: {Batch: 1, Timeout: webhookTimeout, Do: e.deliver}}
+	handlers := map[string]outbox.Handler{
+		kindWebhook: {Batch: 1, Timeout: webhookTimeout, Do: e.deliver},
+		kindFanOut:  {Batch: 1, Timeout: fanOutTimeout, Do: e.fanOut},
+	}
 	if e.opts.Purge != nil {
 		handlers[kindPurge] = refsHandler(e.opts.Purge)
 	}

@@ -16,51 +16,95 @@ import (
 	"github.com/kurz-links/kurz/services/internal/store"
 )
 
-// recorders is how many writes of one call are recorded at once, so that they share a disk's
-// sync or a round trip.
-const recorders = 128
+const (
+	// recorders is how many writes of one call are recorded at once, so that they share a disk's
+	// sync or a round trip.
+	recorders = 128
+	// addsAtOnce is how many jobs of one event are stored at once.
+	addsAtOnce = 4
+)
 
-// Record returns nil once each write's audit row and jobs are durable. Any instance may repeat
-// it. What can never be stored is logged, counted and passed over.
+// Record returns nil once each write's audit row is durable, and so are its jobs or a fan-out job
+// that will queue them. Any instance may repeat it. What can never be stored is logged, counted
+// and passed over.
 func (e *Events) Record(ctx context.Context, writes []store.Write) error {
 	if len(writes) == 1 {
-		return e.record(ctx, &writes[0])
+		c := e.changeOf(&writes[0])
+		return e.record(ctx, &c)
 	}
 	batch := batches.Get().(*audit.Batch)
 	defer batches.Put(batch)
 	batch.Reset()
 	var (
-		singles []*store.Write
+		singles []change
 		pacer   pace.Pacer
+		// These are by workspace.
+		withWebhooks = map[string][]change{}
+		webhookJobs  = map[string]int{}
 	)
 	for i := range writes {
 		pacer.Step()
-		event := e.describe(&writes[i])
-		if jobs, err := e.jobs(ctx, &writes[i], event); err != nil || len(jobs) > 0 || !batch.Add(event) {
-			singles = append(singles, &writes[i])
+		c := e.changeOf(&writes[i])
+		switch hooks, err := e.webhooksFor(ctx, c.event); {
+		case len(hooks) > 0:
+			workspace := c.event.GetWorkspaceId()
+			withWebhooks[workspace] = append(withWebhooks[workspace], c)
+			webhookJobs[workspace] += len(hooks)
+		case err != nil || c.purge || c.scan || !batch.Add(c.event):
+			singles = append(singles, c)
 		}
+	}
+	// Those that join the batch from here on are counted by their fan-out.
+	plain := batch.Len()
+
+	var fanOuts []outbox.Job
+	for workspace, changes := range withWebhooks {
+		var deferred []change
+		for _, c := range changes {
+			pacer.Step()
+			if webhookJobs[workspace] > maxDirectJobs && batch.Add(c.event) {
+				deferred = append(deferred, c)
+			} else {
+				singles = append(singles, c)
+			}
+		}
+		jobs, err := e.fanOutJobs(workspace, deferred)
+		if err != nil {
+			return err
+		}
+		fanOuts = append(fanOuts, jobs...)
 	}
 	if err := e.audit.AppendBatch(ctx, batch); err != nil {
 		return err
 	}
-	e.recorded.Add(int64(batch.Len()))
-	return e.recordEach(ctx, singles)
+	e.recorded.Add(int64(plain))
+	return inParallel(len(singles)+len(fanOuts), recorders, func(i int) error {
+		if i < len(singles) {
+			return e.record(ctx, &singles[i])
+		}
+		j := fanOuts[i-len(singles)]
+		if err := e.outbox.Add(ctx, j); err != nil {
+			return err
+		}
+		e.outbox.Wake(j)
+		return nil
+	})
 }
 
 var batches = sync.Pool{New: func() any { return new(audit.Batch) }}
 
-// recordEach gives each write a row of its own, which can tell whether its jobs are queued.
-func (e *Events) recordEach(ctx context.Context, writes []*store.Write) error {
+// inParallel calls do for 0 to n-1, and starts no further call after an error. Calls under way are
+// left to finish: a record that was cut short is slower to repeat.
+func inParallel(n, workers int, do func(i int) error) error {
 	var (
 		group errgroup.Group
 		next  atomic.Int64
 	)
-	for range min(len(writes), recorders) {
+	for range min(n, workers) {
 		group.Go(func() error {
-			for i := next.Add(1) - 1; i < int64(len(writes)); i = next.Add(1) - 1 {
-				// Writes under way are left to finish: one cut short is slower to repeat.
-				if err := e.record(ctx, writes[i]); err != nil {
-					next.Store(int64(len(writes)))
+			for i := next.Add(1) - 1; i < int64(n); i = next.Add(1) - 1 {
+				if err := do(int(i)); err != nil {
+					next.Store(int64(n))
 					return err
 				}
 			}
@@ -70,9 +114,10 @@ func (e *Events) recordEach(ctx context.Context, writes []*store.Write) error {
 	return group.Wait()
 }
 
-func (e *Events) record(ctx context.Context, w *store.Write) error {
-	event := e.describe(w)
-	jobs, err := e.jobs(ctx, w, event)
+// record gives c an audit row of its own, which can tell whether its jobs are queued.
+func (e *Events) record(ctx context.Context, c *change) error {
+	event := c.event
+	jobs, err := e.jobs(ctx, c)
 	if err := e.forgive(event, "its webhooks", err); err != nil {
 		return err
 	}
@@ -97,7 +142,7 @@ func (e *Events) record(ctx context.Context, w *store.Write) error {
 
 func (e *Events) enqueue(ctx context.Context, event *kurzv1.AuditEvent, jobs []outbox.Job) error {
 	var adds errgroup.Group
-	adds.SetLimit(4)
+	adds.SetLimit(addsAtOnce)
 	for _, j := range jobs {
 		adds.Go(func() error { return e.forgive(event, "a "+j.Kind+" job", e.outbox.Add(ctx, j)) })
 	}

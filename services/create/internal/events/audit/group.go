@@ -41,7 +41,7 @@ const (
 
 	// A group ends with the event that brings it to groupBytes, before compression.
 	groupBytes = 32 << 10
-	maxGrouped = 8 << 10
+	maxGrouped = 160 << 10
 
 	groupWriters = 32
 )
@@ -60,7 +60,7 @@ func groupCollection(workspace string, shard int) string {
 	return "audit/" + workspace + "/g" + strconv.Itoa(shard)
 }
 
-// Batch collects events that have no effects. Its zero value is empty.
+// Batch collects events without their effects, for which an event can also be given to Append. Its zero value is empty.
 type Batch struct {
 	members []member
 	data    []byte

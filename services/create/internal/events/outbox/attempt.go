@@ -22,9 +22,9 @@ const (
 var errTooOld = errors.New("it waited too long for its turn")
 
 // pass attempts each row once. Its errors are the store's or ctx's.
-func (o *Outbox) pass(ctx context.Context, l lane, rows []row) error {
+func (o *Outbox) pass(ctx context.Context, l lane, rows []row, callsAtOnce int) error {
 	var calls errgroup.Group
-	calls.SetLimit(callsPerLane)
+	calls.SetLimit(callsAtOnce)
 	size := o.opts.Handlers[l.Kind].Batch
 	for _, chain := range chains(rows, size) {
 		calls.Go(func() error {
@@ -74,6 +74,7 @@ func (o *Outbox) attempt(ctx context.Context, l lane, batch []row) error {
 		call, cancel := context.WithTimeout(ctx, handler.Timeout)
 		failure = handler.Do(call, jobs)
 		cancel()
+		o.admission.report(l, failure == nil || errors.Is(failure, ErrGone))
 	}
 	if failure != nil && ctx.Err() != nil {
 		return ctx.Err()
@@ -100,6 +101,8 @@ func (o *Outbox) attempt(ctx context.Context, l lane, batch []row) error {
 // settle removes r, after putting its next attempt if it gets one. It goes on when ctx ends,
 // so that a shutdown does not repeat what was done.
 func (o *Outbox) settle(ctx context.Context, l lane, r row, failure error, now time.Time, jitter float64) error {
+	release, _ := o.slots.acquire(ctx, l.group(), 1) // If ctx has ended, it goes on without a slot.
+	defer release()
 	ctx, cancel := detach(ctx)
 	defer cancel()
 	switch counts, retries := o.counts[l.Kind], o.opts.Timing.Retries; {

@@ -29,6 +29,14 @@ func laneOf(j Job) lane {
 	return lane{Kind: j.Kind, Target: j.Target, Region: j.Region, Shard: int(j.Key % lanesPerQueue)}
 }
 
+// group is the queues of one kind that have one owner. Groups share an instance equally.
+type group struct{ kind, owner string }
+
+func (l lane) group() group {
+	owner, _, _ := strings.Cut(l.Target, "/")
+	return group{l.Kind, owner}
+}
+
 func (l lane) name() string {
 	return fmt.Sprintf("outbox/%s/%s/%s/%d", l.Kind, l.Target, l.Region, l.Shard)
 }

@@ -35,6 +35,7 @@ var (
 // Job is one thing to do. Its fields must be the same whichever instance adds it.
 type Job struct {
 	// Kind picks the handler. With Target, which may be empty, it names the queue.
+	// Target, up to its first slash, is the queue's owner. One owner's backlog holds up no other's jobs.
 	Kind, Target string
 	// ID is unique in the queue.
 	ID string
@@ -103,6 +104,9 @@ type Outbox struct {
 	instance string
 	counts   map[string]counts
 
+	admission admission
+	slots     slots
+
 	marking singleflight.Group
 	// tickets orders the ends of puts and the starts of markings.
 	tickets atomic.Uint64
@@ -118,11 +122,13 @@ type Outbox struct {
 // New returns an outbox, which does its jobs while Run runs.
 func New(opts Options) *Outbox {
 	o := &Outbox{
-		opts:     opts,
-		instance: rand.Text(),
-		counts:   map[string]counts{},
-		working:  map[lane]chan struct{}{},
-		called:   make(chan struct{}, 1),
+		opts:      opts,
+		instance:  rand.Text(),
+		counts:    map[string]counts{},
+		admission: admission{groups: map[group]*groupState{}},
+		slots:     slots{groups: map[group]*slotGroup{}},
+		working:   map[lane]chan struct{}{},
+		called:    make(chan struct{}, 1),
 	}
 	for kind := range opts.Handlers {
 		o.counts[kind] = newCounts(kind)

@@ -10,10 +10,6 @@ import (
 	"github.com/kurz-links/kurz/services/internal/store"
 )
 
-// maxLanes bounds one instance's goroutines and connections. It takes 512 receivers that all
-// hang to fill it; lanes beyond it wait for a poll, here or at another instance.
-const maxLanes = 512 * lanesPerQueue
-
 // Run does jobs until ctx ends. It then interrupts the attempts under way, which don't
 // count as failures, hands back its leases and returns.
 func (o *Outbox) Run(ctx context.Context) {
@@ -42,7 +38,7 @@ func (o *Outbox) summon(l lane) {
 	defer o.mu.Unlock()
 	if bell, ok := o.working[l]; ok {
 		ring(bell)
-	} else if len(o.working) < maxLanes {
+	} else if o.admission.join(l) {
 		o.working[l] = make(chan struct{}, 1)
 		o.waiting = append(o.waiting, l)
 		ring(o.called)
@@ -88,6 +84,7 @@ func (o *Outbox) leave(ctx context.Context, l lane, bell chan struct{}) bool {
 		return false
 	}
 	delete(o.working, l)
+	o.admission.leave(l)
 	return true
 }
 

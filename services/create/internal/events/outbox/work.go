@@ -18,39 +18,61 @@ const (
 )
 
 // work leases l and does what is due. It returns when more will be, or zero if l is empty.
-func (o *Outbox) work(ctx context.Context, l lane) (next time.Time, err error) {
-	defer func() {
+func (o *Outbox) work(ctx context.Context, l lane) (time.Time, error) {
+	for begun := false; ; begun = true {
+		p, err := o.admission.admit(ctx, l)
+		if err != nil {
+			if begun {
+				o.abandon(ctx, l)
+			}
+			return time.Time{}, err
+		}
+		next, rested, err := o.round(ctx, l, p)
+		o.admission.release(l, p)
 		if err != nil && !errors.Is(err, errNotOurs) {
 			o.abandon(ctx, l)
 		}
-	}()
-	for {
-		claimed, err := o.claim(ctx, l)
-		if err != nil {
-			return time.Time{}, err
-		}
-		due, next, err := o.read(ctx, l)
-		if err != nil {
-			return time.Time{}, err
-		}
-		if len(due) == 0 {
-			if err := o.rest(ctx, claimed, next); !errors.Is(err, store.ErrConflict) {
-				return next, err
-			}
-			continue
-		}
-		err = o.leased(ctx, l, claimed.Value.Until, func(ctx context.Context) error { return o.pass(ctx, l, due) })
-		if err != nil {
-			return time.Time{}, err
-		}
-		if len(due) < minPage {
-			select {
-			case <-ctx.Done():
-				return time.Time{}, ctx.Err()
-			case <-time.After(gather):
-			}
+		if err != nil || rested {
+			return next, err
 		}
 	}
+}
+
+// round makes one pass over l, or gives l up until next if nothing is due.
+func (o *Outbox) round(ctx context.Context, l lane, p *permit) (next time.Time, rested bool, err error) {
+	var (
+		claimed store.Entry[marker]
+		due     []row
+	)
+	err = o.throttle(ctx, l, 1, func() (err error) {
+		if claimed, err = o.claim(ctx, l); err != nil {
+			return err
+		}
+		if due, next, err = o.read(ctx, l); err != nil || len(due) > 0 {
+			return err
+		}
+		if err := o.rest(ctx, claimed, next); !errors.Is(err, store.ErrConflict) {
+			rested = true
+			return err
+		}
+		return nil
+	})
+	if err != nil || len(due) == 0 {
+		return next, rested, err
+	}
+	calls := callsPerLane
+	if p.probe {
+		calls, due = 1, due[:min(len(due), probeCalls*o.opts.Handlers[l.Kind].Batch)]
+	}
+	err = o.leased(ctx, l, claimed.Value.Until, func(ctx context.Context) error { return o.pass(ctx, l, due, calls) })
+	if err == nil && len(due) < minPage {
+		select {
+		case <-ctx.Done():
+			err = ctx.Err()
+		case <-time.After(gather):
+		}
+	}
+	return time.Time{}, false, err
 }
 
 // read returns the first rows of l that are due, and a time no later than that of the

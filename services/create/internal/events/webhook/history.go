@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/kurz-links/kurz/services/internal/store"
 )
@@ -17,6 +20,8 @@ const (
 	KeptAttempts = 50
 	// saveEvery bounds the writes for a busy webhook, however many its deliveries.
 	saveEvery = time.Second
+	// savers is how many workspaces are saved at once.
+	savers = 16
 )
 
 // Attempt is one try at a delivery, as it is stored.
@@ -95,13 +100,22 @@ func (h *History) saveAll(ctx context.Context) {
 
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	var failure error
-	for at, attempts := range unsaved {
-		if err := h.save(ctx, at, attempts); err != nil {
-			failure = err
-		}
+	byWorkspace := map[string][]address{}
+	for at := range unsaved {
+		byWorkspace[at.workspace] = append(byWorkspace[at.workspace], at)
 	}
-	if failure != nil {
+	// Workspaces go side by side, so that one with many webhooks does not use up the time of the others.
+	var saves errgroup.Group
+	saves.SetLimit(savers)
+	for _, hooks := range byWorkspace {
+		saves.Go(func() (failure error) {
+			for _, at := range hooks {
+				failure = cmp.Or(h.save(ctx, at, unsaved[at]), failure)
+			}
+			return failure
+		})
+	}
+	if failure := saves.Wait(); failure != nil {
 		h.log.Warn("some webhook attempts will not be listed; deliveries are unaffected", "error", failure)
 	}
 }

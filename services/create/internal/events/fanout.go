@@ -1,0 +1,107 @@
+package events
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"hash/crc32"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
+	"github.com/kurz-links/kurz/services/create/internal/events/outbox"
+	"github.com/kurz-links/kurz/services/internal/link"
+)
+
+// The relay serves all workspaces in one line, so it must not spend long on any. A batch of 1,000
+// links with 20 webhooks is 20,000 jobs. The relay stores such changes in a few fan-out jobs
+// instead, and the outbox queues their jobs within the workspace's own share of the store.
+const (
+	// maxDirectJobs is how many webhook jobs the relay queues itself, for one workspace's part of several writes.
+	maxDirectJobs = 8
+
+	changesPerFanOut = 100
+	// maxFanOutBytes fits a document, and any event that an audit.Batch takes.
+	maxFanOutBytes = 256 << 10
+	fanOutWorkers  = 32
+	// fanOutTimeout is long, because a job spends most of it waiting for its share of the store.
+	fanOutTimeout = 30 * time.Minute
+)
+
+// storedChange is one line of JSON in a fan-out job's payload.
+type storedChange struct {
+	// Event is an AuditEvent in protobuf.
+	Event  []byte `json:"event"`
+	Domain string `json:"domain,omitempty"`
+	Code   string `json:"code"`
+	Region string `json:"region,omitempty"`
+	Purge  bool   `json:"purge,omitempty"`
+	Scan   bool   `json:"scan,omitempty"`
+}
+
+func (c *change) encode() ([]byte, error) {
+	event, err := proto.Marshal(c.event)
+	if err != nil {
+		return nil, err
+	}
+	line, err := json.Marshal(storedChange{Event: event, Domain: c.ref.Domain, Code: c.ref.Code, Region: c.region, Purge: c.purge, Scan: c.scan})
+	return append(line, '\n'), err
+}
+
+func decodeChange(line []byte) (change, error) {
+	var s storedChange
+	if err := json.Unmarshal(line, &s); err != nil {
+		return change{}, err
+	}
+	c := change{event: new(kurzv1.AuditEvent), ref: link.Ref{Domain: s.Domain, Code: s.Code}, region: s.Region, purge: s.Purge, scan: s.Scan}
+	return c, proto.Unmarshal(s.Event, c.event)
+}
+
+// fanOutJobs packs one workspace's changes into jobs. A repeat may pack them differently, which
+// does no harm: each event's own audit row tells whether its jobs have been queued.
+func (e *Events) fanOutJobs(workspace string, changes []change) ([]outbox.Job, error) {
+	var jobs []outbox.Job
+	packed := 0
+	for i := range changes {
+		line, err := changes[i].encode()
+		if err != nil {
+			return nil, fmt.Errorf("encode a change: %w", err)
+		}
+		if i == 0 || packed == changesPerFanOut || len(jobs[len(jobs)-1].Payload)+len(line) > maxFanOutBytes {
+			jobs, packed = append(jobs, outbox.Job{Kind: kindFanOut, Target: workspace, Region: e.opts.Region}), 0
+		}
+		j := &jobs[len(jobs)-1]
+		j.Payload = append(j.Payload, line...)
+		packed++
+		if at := changes[i].event.GetTime().AsTime(); at.After(j.Time) {
+			j.Time = at
+		}
+	}
+	for i := range jobs {
+		sum := sha256.Sum256(jobs[i].Payload)
+		jobs[i].ID, jobs[i].Key = hex.EncodeToString(sum[:idBytes]), uint64(crc32.ChecksumIEEE(sum[:]))
+	}
+	return jobs, nil
+}
+
+// fanOut records each change of a job as the relay would have.
+func (e *Events) fanOut(ctx context.Context, jobs []outbox.Job) error {
+	var changes []change
+	for line := range bytes.Lines(jobs[0].Payload) {
+		c, err := decodeChange(line)
+		if err != nil {
+			return fmt.Errorf("decode a change: %w", err)
+		}
+		changes = append(changes, c)
+	}
+	return inParallel(len(changes), fanOutWorkers, func(i int) error {
+		c := &changes[i]
+		// This is only an estimate of the work. record meets the error too.
+		hooks, _ := e.webhooksFor(ctx, c.event)
+		return e.outbox.Throttle(ctx, jobs[0], min(max(len(hooks), 1), addsAtOnce), func() error { return e.record(ctx, c) })
+	})
+}
