@@ -1,6 +1,7 @@
 package domains
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,8 +27,8 @@ type Change struct {
 }
 
 // Add registers d for d.Workspace, with d.Host as a user gave it. A retired domain of that
-// workspace comes back, with d's settings. It returns ErrBadHost, ErrTaken, ErrFull or
-// ErrWorkspaceFull if it refuses.
+// workspace comes back, and keeps each setting that is empty in d. It returns ErrBadHost,
+// ErrTaken, ErrFull or ErrWorkspaceFull if it refuses.
 func (r *Registry) Add(ctx context.Context, d Domain) (Change, error) {
 	host, err := NormalizeHost(d.Host)
 	name, _ := split(host)
@@ -52,6 +53,10 @@ func (r *Registry) Add(ctx context.Context, d Domain) (Change, error) {
 			return Change{}, ErrTaken
 		}
 		d.Name, d.CreatedAt = before.Name, before.CreatedAt
+		d.RootRedirect = cmp.Or(d.RootRedirect, before.RootRedirect)
+		d.NotFoundRedirect = cmp.Or(d.NotFoundRedirect, before.NotFoundRedirect)
+		d.AppleAppSiteAssociation = cmp.Or(d.AppleAppSiteAssociation, before.AppleAppSiteAssociation)
+		d.AssetLinks = cmp.Or(d.AssetLinks, before.AssetLinks)
 	case !errors.Is(err, store.ErrNotFound):
 		return Change{}, fmt.Errorf("read a domain: %w", err)
 	}
