@@ -35,7 +35,12 @@ func (s *linkServer) BatchCreateLinks(ctx context.Context, req *kurzv1.BatchCrea
 	for i := range rows {
 		row, result := &rows[i], &kurzv1.BatchCreateResult{}
 		if row.Err == nil {
-			result.Result = &kurzv1.BatchCreateResult_Link{Link: fromLink(&row.Link, s.origin, s.links.Now())}
+			out := fromLink(&row.Link, s.origin, s.links.Now())
+			// A repeat under an idempotency key can return links whose domain has since been retired.
+			if err := s.markRetired(ctx, &row.Link, out); err != nil {
+				return nil, err
+			}
+			result.Result = &kurzv1.BatchCreateResult_Link{Link: out}
 		} else {
 			st := rpc.Status(ctx, s.explain(links.Name{Domain: row.Draft.Domain, Code: row.Draft.Alias}, row.Err))
 			result.Result = &kurzv1.BatchCreateResult_Error{Error: st.Proto()}

@@ -2,6 +2,8 @@ package create
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -45,6 +47,7 @@ func fromLink(l *link.Link, origin settings.Origin, now time.Time) *kurzv1.Link 
 		WorkspaceId:    l.Workspace,
 		ForwardQuery:   l.ForwardQuery,
 		HasPassword:    l.PasswordHash != "",
+		PasswordId:     passwordID(l.PasswordHash),
 		MaxClicks:      l.MaxClicks,
 	}
 	if l.Blocked() {
@@ -52,6 +55,14 @@ func fromLink(l *link.Link, origin settings.Origin, now time.Time) *kurzv1.Link 
 	}
 	out.Rules, out.Variants = fromRouting(&l.Settings)
 	return out
+}
+
+// passwordID can't be used to test a guess, because the hash's random salt is not revealed.
+func passwordID(hash string) string {
+	if hash == "" {
+		return ""
+	}
+	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(hash)))
 }
 
 func fromRouting(l *link.Settings) (rules []*kurzv1.Rule, variants []*kurzv1.Variant) {

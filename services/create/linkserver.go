@@ -3,6 +3,7 @@ package create
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/url"
@@ -73,6 +74,9 @@ func (s *linkServer) UpdateLink(ctx context.Context, req *kurzv1.UpdateLinkReque
 		return nil, err
 	}
 	l, err := s.links.Update(ctx, auth.CallerOf(ctx), nameOf(req), edit)
+	if _, stale := errors.AsType[*links.VersionError](err); stale && req.GetAllowRepeat() {
+		l, err = s.findApplied(ctx, nameOf(req), edit, err)
+	}
 	return s.reply(ctx, &l, req, err)
 }
 
@@ -132,8 +136,9 @@ func (s *linkServer) ListLinks(ctx context.Context, req *kurzv1.ListLinksRequest
 		}
 		if page[i].MaxClicks > 0 {
 			reads.Go(present)
-		} else {
-			_ = present() // Only reading a click limit can fail.
+		} else if err := present(); err != nil {
+			_ = reads.Wait()
+			return nil, err
 		}
 	}
 	if err := reads.Wait(); err != nil {
@@ -152,7 +157,8 @@ func (s *linkServer) reply(ctx context.Context, l *link.Link, req namingRequest,
 	return s.present(ctx, l)
 }
 
-// present adds to a link what its record does not hold: its clicks left, and the blocklist.
+// present adds to a link what its record does not hold: its clicks left, the blocklist, and
+// whether its domain is retired.
 func (s *linkServer) present(ctx context.Context, l *link.Link) (out *kurzv1.Link, err error) {
 	out = fromLink(l, s.origin, s.links.Now())
 	if out.ClicksUsed, err = s.links.ClicksUsed(ctx, l); err != nil {
@@ -165,5 +171,23 @@ func (s *linkServer) present(ctx context.Context, l *link.Link) (out *kurzv1.Lin
 	case l.MaxClicks > 0 && out.GetClicksUsed() >= l.MaxClicks && out.GetState() == kurzv1.LinkState_LINK_STATE_ACTIVE:
 		out.State = kurzv1.LinkState_LINK_STATE_EXPIRED
 	}
-	return out, nil
+	return out, s.markRetired(ctx, l, out)
+}
+
+// markRetired shows in out that l's domain is retired, if it is. The edge then answers 410
+// whatever the link's own settings say. The state is an existing one, because clients built
+// before domain_retired would refuse or misprint a new one.
+func (s *linkServer) markRetired(ctx context.Context, l *link.Link, out *kurzv1.Link) error {
+	if l.Domain == link.DefaultDomain {
+		return nil
+	}
+	if err := s.links.Domains.Load(ctx); err != nil {
+		return fmt.Errorf("read the domains: %w", err)
+	}
+	out.DomainRetired = s.links.Domains.ForHost([]byte(l.Domain)).Retired
+	state := out.GetState()
+	if out.GetDomainRetired() && (state == kurzv1.LinkState_LINK_STATE_ACTIVE || state == kurzv1.LinkState_LINK_STATE_SCHEDULED) {
+		out.State = kurzv1.LinkState_LINK_STATE_DISABLED
+	}
+	return nil
 }

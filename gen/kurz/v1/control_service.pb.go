@@ -659,7 +659,10 @@ type CreateKeyRequest struct {
 	// Up to 200 characters.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// At least one of "links:read", "links:write", "stats:read" and "workspace:admin".
-	Scopes        []string `protobuf:"bytes,3,rep,name=scopes,proto3" json:"scopes,omitempty"`
+	Scopes []string `protobuf:"bytes,3,rep,name=scopes,proto3" json:"scopes,omitempty"`
+	// Makes the call safe to repeat: the same request from the same key gives the same key,
+	// with its secret. Use a random value of 16 to 128 bytes, and keep it as private as the secret.
+	RequestId     string `protobuf:"bytes,4,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -713,6 +716,13 @@ func (x *CreateKeyRequest) GetScopes() []string {
 		return x.Scopes
 	}
 	return nil
+}
+
+func (x *CreateKeyRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
 }
 
 type ListKeysRequest struct {
@@ -1114,7 +1124,10 @@ type UpdateDomainRequest struct {
 	Host   string                 `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
 	Domain *DomainChanges         `protobuf:"bytes,2,opt,name=domain,proto3" json:"domain,omitempty"`
 	// The fields of domain to apply. Without a mask, those that are not empty.
-	UpdateMask    *fieldmaskpb.FieldMask `protobuf:"bytes,3,opt,name=update_mask,json=updateMask,proto3" json:"update_mask,omitempty"`
+	UpdateMask *fieldmaskpb.FieldMask `protobuf:"bytes,3,opt,name=update_mask,json=updateMask,proto3" json:"update_mask,omitempty"`
+	// The settings as the caller last read them. If set, the change is refused with ABORTED (409)
+	// when a field to apply holds neither its value here nor its new one.
+	Expected      *DomainChanges `protobuf:"bytes,4,opt,name=expected,proto3" json:"expected,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1166,6 +1179,13 @@ func (x *UpdateDomainRequest) GetDomain() *DomainChanges {
 func (x *UpdateDomainRequest) GetUpdateMask() *fieldmaskpb.FieldMask {
 	if x != nil {
 		return x.UpdateMask
+	}
+	return nil
+}
+
+func (x *UpdateDomainRequest) GetExpected() *DomainChanges {
+	if x != nil {
+		return x.Expected
 	}
 	return nil
 }
@@ -1359,13 +1379,16 @@ const file_kurz_v1_control_service_proto_rawDesc = "" +
 	"\n" +
 	"created_by\x18\a \x01(\tR\tcreatedBy\x129\n" +
 	"\n" +
-	"revoked_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\trevokedAt\"\xba\x01\n" +
+	"revoked_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\trevokedAt\"\xeb\x01\n" +
 	"\x10CreateKeyRequest\x12*\n" +
 	"\fworkspace_id\x18\x01 \x01(\tB\a\xbaH\x04r\x02(@R\vworkspaceId\x12\x1c\n" +
 	"\x04name\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\xc8\x01R\x04name\x12\\\n" +
 	"\x06scopes\x18\x03 \x03(\tBD\xbaHA\x92\x01>\b\x01\x10\x10\"8r6R\n" +
 	"links:readR\vlinks:writeR\n" +
-	"stats:readR\x0fworkspace:adminR\x06scopes\"=\n" +
+	"stats:readR\x0fworkspace:adminR\x06scopes\x12/\n" +
+	"\n" +
+	"request_id\x18\x04 \x01(\tB\x10\xbaH\n" +
+	"\xd8\x01\x01r\x05 \x10(\x80\x01\x80\x01\x01R\trequestId\"=\n" +
 	"\x0fListKeysRequest\x12*\n" +
 	"\fworkspace_id\x18\x01 \x01(\tB\a\xbaH\x04r\x02(@R\vworkspaceId\"4\n" +
 	"\x10ListKeysResponse\x12 \n" +
@@ -1398,12 +1421,13 @@ const file_kurz_v1_control_service_proto_rawDesc = "" +
 	"\x12not_found_redirect\x18\x04 \x01(\tR\x10notFoundRedirect\x12F\n" +
 	"\x1aapple_app_site_association\x18\x05 \x01(\tB\t\xbaH\x06r\x04(\x80\x80\x04R\x17appleAppSiteAssociation\x12*\n" +
 	"\vasset_links\x18\x06 \x01(\tB\t\xbaH\x06r\x04(\x80\x80\x04R\n" +
-	"assetLinks\"\xa3\x01\n" +
+	"assetLinks\"\xd7\x01\n" +
 	"\x13UpdateDomainRequest\x12\x1f\n" +
 	"\x04host\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03(\x84\x02R\x04host\x12.\n" +
 	"\x06domain\x18\x02 \x01(\v2\x16.kurz.v1.DomainChangesR\x06domain\x12;\n" +
 	"\vupdate_mask\x18\x03 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
-	"updateMask\"6\n" +
+	"updateMask\x122\n" +
+	"\bexpected\x18\x04 \x01(\v2\x16.kurz.v1.DomainChangesR\bexpected\"6\n" +
 	"\x13RetireDomainRequest\x12\x1f\n" +
 	"\x04host\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03(\x84\x02R\x04host\"@\n" +
 	"\x12ListDomainsRequest\x12*\n" +
@@ -1480,36 +1504,37 @@ var file_kurz_v1_control_service_proto_depIdxs = []int32{
 	22, // 11: kurz.v1.Domain.retired_at:type_name -> google.protobuf.Timestamp
 	15, // 12: kurz.v1.UpdateDomainRequest.domain:type_name -> kurz.v1.DomainChanges
 	23, // 13: kurz.v1.UpdateDomainRequest.update_mask:type_name -> google.protobuf.FieldMask
-	14, // 14: kurz.v1.ListDomainsResponse.domains:type_name -> kurz.v1.Domain
-	0,  // 15: kurz.v1.ControlService.GetCaller:input_type -> kurz.v1.GetCallerRequest
-	4,  // 16: kurz.v1.ControlService.CreateWorkspace:input_type -> kurz.v1.CreateWorkspaceRequest
-	5,  // 17: kurz.v1.ControlService.GetWorkspace:input_type -> kurz.v1.GetWorkspaceRequest
-	6,  // 18: kurz.v1.ControlService.UpdateWorkspace:input_type -> kurz.v1.UpdateWorkspaceRequest
-	7,  // 19: kurz.v1.ControlService.ListWorkspaces:input_type -> kurz.v1.ListWorkspacesRequest
-	10, // 20: kurz.v1.ControlService.CreateKey:input_type -> kurz.v1.CreateKeyRequest
-	11, // 21: kurz.v1.ControlService.ListKeys:input_type -> kurz.v1.ListKeysRequest
-	13, // 22: kurz.v1.ControlService.RevokeKey:input_type -> kurz.v1.RevokeKeyRequest
-	16, // 23: kurz.v1.ControlService.CreateDomain:input_type -> kurz.v1.CreateDomainRequest
-	17, // 24: kurz.v1.ControlService.UpdateDomain:input_type -> kurz.v1.UpdateDomainRequest
-	18, // 25: kurz.v1.ControlService.RetireDomain:input_type -> kurz.v1.RetireDomainRequest
-	19, // 26: kurz.v1.ControlService.ListDomains:input_type -> kurz.v1.ListDomainsRequest
-	1,  // 27: kurz.v1.ControlService.GetCaller:output_type -> kurz.v1.Caller
-	2,  // 28: kurz.v1.ControlService.CreateWorkspace:output_type -> kurz.v1.Workspace
-	2,  // 29: kurz.v1.ControlService.GetWorkspace:output_type -> kurz.v1.Workspace
-	2,  // 30: kurz.v1.ControlService.UpdateWorkspace:output_type -> kurz.v1.Workspace
-	8,  // 31: kurz.v1.ControlService.ListWorkspaces:output_type -> kurz.v1.ListWorkspacesResponse
-	9,  // 32: kurz.v1.ControlService.CreateKey:output_type -> kurz.v1.Key
-	12, // 33: kurz.v1.ControlService.ListKeys:output_type -> kurz.v1.ListKeysResponse
-	9,  // 34: kurz.v1.ControlService.RevokeKey:output_type -> kurz.v1.Key
-	14, // 35: kurz.v1.ControlService.CreateDomain:output_type -> kurz.v1.Domain
-	14, // 36: kurz.v1.ControlService.UpdateDomain:output_type -> kurz.v1.Domain
-	14, // 37: kurz.v1.ControlService.RetireDomain:output_type -> kurz.v1.Domain
-	20, // 38: kurz.v1.ControlService.ListDomains:output_type -> kurz.v1.ListDomainsResponse
-	27, // [27:39] is the sub-list for method output_type
-	15, // [15:27] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	15, // 14: kurz.v1.UpdateDomainRequest.expected:type_name -> kurz.v1.DomainChanges
+	14, // 15: kurz.v1.ListDomainsResponse.domains:type_name -> kurz.v1.Domain
+	0,  // 16: kurz.v1.ControlService.GetCaller:input_type -> kurz.v1.GetCallerRequest
+	4,  // 17: kurz.v1.ControlService.CreateWorkspace:input_type -> kurz.v1.CreateWorkspaceRequest
+	5,  // 18: kurz.v1.ControlService.GetWorkspace:input_type -> kurz.v1.GetWorkspaceRequest
+	6,  // 19: kurz.v1.ControlService.UpdateWorkspace:input_type -> kurz.v1.UpdateWorkspaceRequest
+	7,  // 20: kurz.v1.ControlService.ListWorkspaces:input_type -> kurz.v1.ListWorkspacesRequest
+	10, // 21: kurz.v1.ControlService.CreateKey:input_type -> kurz.v1.CreateKeyRequest
+	11, // 22: kurz.v1.ControlService.ListKeys:input_type -> kurz.v1.ListKeysRequest
+	13, // 23: kurz.v1.ControlService.RevokeKey:input_type -> kurz.v1.RevokeKeyRequest
+	16, // 24: kurz.v1.ControlService.CreateDomain:input_type -> kurz.v1.CreateDomainRequest
+	17, // 25: kurz.v1.ControlService.UpdateDomain:input_type -> kurz.v1.UpdateDomainRequest
+	18, // 26: kurz.v1.ControlService.RetireDomain:input_type -> kurz.v1.RetireDomainRequest
+	19, // 27: kurz.v1.ControlService.ListDomains:input_type -> kurz.v1.ListDomainsRequest
+	1,  // 28: kurz.v1.ControlService.GetCaller:output_type -> kurz.v1.Caller
+	2,  // 29: kurz.v1.ControlService.CreateWorkspace:output_type -> kurz.v1.Workspace
+	2,  // 30: kurz.v1.ControlService.GetWorkspace:output_type -> kurz.v1.Workspace
+	2,  // 31: kurz.v1.ControlService.UpdateWorkspace:output_type -> kurz.v1.Workspace
+	8,  // 32: kurz.v1.ControlService.ListWorkspaces:output_type -> kurz.v1.ListWorkspacesResponse
+	9,  // 33: kurz.v1.ControlService.CreateKey:output_type -> kurz.v1.Key
+	12, // 34: kurz.v1.ControlService.ListKeys:output_type -> kurz.v1.ListKeysResponse
+	9,  // 35: kurz.v1.ControlService.RevokeKey:output_type -> kurz.v1.Key
+	14, // 36: kurz.v1.ControlService.CreateDomain:output_type -> kurz.v1.Domain
+	14, // 37: kurz.v1.ControlService.UpdateDomain:output_type -> kurz.v1.Domain
+	14, // 38: kurz.v1.ControlService.RetireDomain:output_type -> kurz.v1.Domain
+	20, // 39: kurz.v1.ControlService.ListDomains:output_type -> kurz.v1.ListDomainsResponse
+	28, // [28:40] is the sub-list for method output_type
+	16, // [16:28] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_kurz_v1_control_service_proto_init() }

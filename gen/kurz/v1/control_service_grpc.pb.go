@@ -70,7 +70,8 @@ type ControlServiceClient interface {
 	RevokeKey(ctx context.Context, in *RevokeKeyRequest, opts ...grpc.CallOption) (*Key, error)
 	// Register a short domain
 	//
-	// It belongs to one workspace for good, and has its own namespace of codes.
+	// It belongs to one workspace for good, and has its own namespace of codes. A retired domain
+	// of that workspace comes back with its settings, except those that the request gives anew.
 	CreateDomain(ctx context.Context, in *CreateDomainRequest, opts ...grpc.CallOption) (*Domain, error)
 	// Change a domain
 	//
@@ -78,8 +79,8 @@ type ControlServiceClient interface {
 	UpdateDomain(ctx context.Context, in *UpdateDomainRequest, opts ...grpc.CallOption) (*Domain, error)
 	// Retire a domain
 	//
-	// For the admin key only. Its links answer 410 and are kept; registering it again for the
-	// same workspace brings them back.
+	// For the admin key only. Its links answer 410. They and its settings are kept; registering it
+	// again for the same workspace brings them back.
 	RetireDomain(ctx context.Context, in *RetireDomainRequest, opts ...grpc.CallOption) (*Domain, error)
 	// List the domains a workspace can use
 	//
@@ -252,7 +253,8 @@ type ControlServiceServer interface {
 	RevokeKey(context.Context, *RevokeKeyRequest) (*Key, error)
 	// Register a short domain
 	//
-	// It belongs to one workspace for good, and has its own namespace of codes.
+	// It belongs to one workspace for good, and has its own namespace of codes. A retired domain
+	// of that workspace comes back with its settings, except those that the request gives anew.
 	CreateDomain(context.Context, *CreateDomainRequest) (*Domain, error)
 	// Change a domain
 	//
@@ -260,8 +262,8 @@ type ControlServiceServer interface {
 	UpdateDomain(context.Context, *UpdateDomainRequest) (*Domain, error)
 	// Retire a domain
 	//
-	// For the admin key only. Its links answer 410 and are kept; registering it again for the
-	// same workspace brings them back.
+	// For the admin key only. Its links answer 410. They and its settings are kept; registering it
+	// again for the same workspace brings them back.
 	RetireDomain(context.Context, *RetireDomainRequest) (*Domain, error)
 	// List the domains a workspace can use
 	//

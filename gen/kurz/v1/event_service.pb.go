@@ -115,8 +115,11 @@ type CreateWebhookRequest struct {
 	// http or https, up to 2,048 bytes.
 	Url string `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
 	// Which to send. None means all.
-	Events        []string `protobuf:"bytes,2,rep,name=events,proto3" json:"events,omitempty"`
-	WorkspaceId   string   `protobuf:"bytes,3,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
+	Events      []string `protobuf:"bytes,2,rep,name=events,proto3" json:"events,omitempty"`
+	WorkspaceId string   `protobuf:"bytes,3,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
+	// Makes the call safe to repeat: the same request from the same key gives the same webhook,
+	// with its secret. Use a random value of 16 to 128 bytes, and keep it as private as the secret.
+	RequestId     string `protobuf:"bytes,4,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -168,6 +171,13 @@ func (x *CreateWebhookRequest) GetEvents() []string {
 func (x *CreateWebhookRequest) GetWorkspaceId() string {
 	if x != nil {
 		return x.WorkspaceId
+	}
+	return ""
+}
+
+func (x *CreateWebhookRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
 	}
 	return ""
 }
@@ -868,11 +878,14 @@ const file_kurz_v1_event_service_proto_rawDesc = "" +
 	"\x06events\x18\x04 \x03(\tR\x06events\x12\x1b\n" +
 	"\x06secret\x18\x05 \x01(\tB\x03\x80\x01\x01R\x06secret\x129\n" +
 	"\n" +
-	"created_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\"\xde\x01\n" +
+	"created_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\"\x8f\x02\n" +
 	"\x14CreateWebhookRequest\x12\x1d\n" +
 	"\x03url\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03(\x80\x10R\x03url\x12{\n" +
 	"\x06events\x18\x02 \x03(\tBc\xbaH`\x92\x01]\x10\x10\"YrWR\flink.createdR\flink.updatedR\flink.deletedR\rlink.restoredR\flink.blockedR\x0elink.unblockedR\x06events\x12*\n" +
-	"\fworkspace_id\x18\x03 \x01(\tB\a\xbaH\x04r\x02(@R\vworkspaceId\"A\n" +
+	"\fworkspace_id\x18\x03 \x01(\tB\a\xbaH\x04r\x02(@R\vworkspaceId\x12/\n" +
+	"\n" +
+	"request_id\x18\x04 \x01(\tB\x10\xbaH\n" +
+	"\xd8\x01\x01r\x05 \x10(\x80\x01\x80\x01\x01R\trequestId\"A\n" +
 	"\x13ListWebhooksRequest\x12*\n" +
 	"\fworkspace_id\x18\x01 \x01(\tB\a\xbaH\x04r\x02(@R\vworkspaceId\"D\n" +
 	"\x14ListWebhooksResponse\x12,\n" +

@@ -34,7 +34,7 @@ const (
 	LinkState_LINK_STATE_SCHEDULED LinkState = 2
 	// Answers 410 since expires_at, or since its clicks were used up.
 	LinkState_LINK_STATE_EXPIRED LinkState = 3
-	// Answers 410 until its owner enables it.
+	// Answers 410 until its owner enables it, or while its domain is retired.
 	LinkState_LINK_STATE_DISABLED LinkState = 4
 	// Answers 410 after a takedown, or while a destination is on the blocklist.
 	LinkState_LINK_STATE_BLOCKED LinkState = 5
@@ -131,7 +131,12 @@ type Link struct {
 	// Why the link is blocked, if it is.
 	BlockReason string `protobuf:"bytes,26,opt,name=block_reason,json=blockReason,proto3" json:"block_reason,omitempty"`
 	// Its clicks over all time. Only in a list with with_clicks, while analytics can be reached.
-	Clicks        *int64 `protobuf:"varint,27,opt,name=clicks,proto3,oneof" json:"clicks,omitempty"`
+	Clicks *int64 `protobuf:"varint,27,opt,name=clicks,proto3,oneof" json:"clicks,omitempty"`
+	// Whether its domain is retired. The link then answers 410, and its state is
+	// LINK_STATE_DISABLED unless it is expired, blocked or deleted. Never set in events.
+	DomainRetired bool `protobuf:"varint,28,opt,name=domain_retired,json=domainRetired,proto3" json:"domain_retired,omitempty"`
+	// Changes whenever a password is set, and reveals nothing about it. Empty without one.
+	PasswordId    string `protobuf:"bytes,29,opt,name=password_id,json=passwordId,proto3" json:"password_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -353,6 +358,20 @@ func (x *Link) GetClicks() int64 {
 		return *x.Clicks
 	}
 	return 0
+}
+
+func (x *Link) GetDomainRetired() bool {
+	if x != nil {
+		return x.DomainRetired
+	}
+	return false
+}
+
+func (x *Link) GetPasswordId() string {
+	if x != nil {
+		return x.PasswordId
+	}
+	return ""
 }
 
 // Sends the visitors who meet all of its conditions to another destination.
@@ -649,7 +668,7 @@ var File_kurz_v1_link_proto protoreflect.FileDescriptor
 
 const file_kurz_v1_link_proto_rawDesc = "" +
 	"\n" +
-	"\x12kurz/v1/link.proto\x12\akurz.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xba\b\n" +
+	"\x12kurz/v1/link.proto\x12\akurz.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x82\t\n" +
 	"\x04Link\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x1b\n" +
 	"\tshort_url\x18\x02 \x01(\tR\bshortUrl\x12\x10\n" +
@@ -685,7 +704,10 @@ const file_kurz_v1_link_proto_rawDesc = "" +
 	"\x05rules\x18\x18 \x03(\v2\r.kurz.v1.RuleR\x05rules\x12,\n" +
 	"\bvariants\x18\x19 \x03(\v2\x10.kurz.v1.VariantR\bvariants\x12!\n" +
 	"\fblock_reason\x18\x1a \x01(\tR\vblockReason\x12\x1b\n" +
-	"\x06clicks\x18\x1b \x01(\x03H\x00R\x06clicks\x88\x01\x01\x1a;\n" +
+	"\x06clicks\x18\x1b \x01(\x03H\x00R\x06clicks\x88\x01\x01\x12%\n" +
+	"\x0edomain_retired\x18\x1c \x01(\bR\rdomainRetired\x12\x1f\n" +
+	"\vpassword_id\x18\x1d \x01(\tR\n" +
+	"passwordId\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\t\n" +

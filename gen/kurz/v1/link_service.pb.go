@@ -633,7 +633,10 @@ type UpdateLinkRequest struct {
 	Domain string       `protobuf:"bytes,2,opt,name=domain,proto3" json:"domain,omitempty"`
 	Link   *LinkChanges `protobuf:"bytes,3,opt,name=link,proto3" json:"link,omitempty"`
 	// The fields of link to apply. Without a mask, those that are not empty.
-	UpdateMask    *fieldmaskpb.FieldMask `protobuf:"bytes,4,opt,name=update_mask,json=updateMask,proto3" json:"update_mask,omitempty"`
+	UpdateMask *fieldmaskpb.FieldMask `protobuf:"bytes,4,opt,name=update_mask,json=updateMask,proto3" json:"update_mask,omitempty"`
+	// Makes a change with a version safe to send twice. If the link has a later version and
+	// already has the values sent, it is returned unchanged instead of ABORTED (409).
+	AllowRepeat   bool `protobuf:"varint,5,opt,name=allow_repeat,json=allowRepeat,proto3" json:"allow_repeat,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -694,6 +697,13 @@ func (x *UpdateLinkRequest) GetUpdateMask() *fieldmaskpb.FieldMask {
 		return x.UpdateMask
 	}
 	return nil
+}
+
+func (x *UpdateLinkRequest) GetAllowRepeat() bool {
+	if x != nil {
+		return x.AllowRepeat
+	}
+	return false
 }
 
 type DeleteLinkRequest struct {
@@ -1017,13 +1027,14 @@ const file_kurz_v1_link_service_proto_rawDesc = "" +
 	"\xd8\x01\x01\x1a\x05\x18\x80\x10(@R\x04size\"N\n" +
 	"\x0eGetLinkRequest\x12\x1a\n" +
 	"\x04code\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04code\x12 \n" +
-	"\x06domain\x18\x02 \x01(\tB\b\xbaH\x05r\x03(\x84\x02R\x06domain\"\xb8\x01\n" +
+	"\x06domain\x18\x02 \x01(\tB\b\xbaH\x05r\x03(\x84\x02R\x06domain\"\xdb\x01\n" +
 	"\x11UpdateLinkRequest\x12\x1a\n" +
 	"\x04code\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04code\x12 \n" +
 	"\x06domain\x18\x02 \x01(\tB\b\xbaH\x05r\x03(\x84\x02R\x06domain\x12(\n" +
 	"\x04link\x18\x03 \x01(\v2\x14.kurz.v1.LinkChangesR\x04link\x12;\n" +
 	"\vupdate_mask\x18\x04 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
-	"updateMask\"Q\n" +
+	"updateMask\x12!\n" +
+	"\fallow_repeat\x18\x05 \x01(\bR\vallowRepeat\"Q\n" +
 	"\x11DeleteLinkRequest\x12\x1a\n" +
 	"\x04code\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04code\x12 \n" +
 	"\x06domain\x18\x02 \x01(\tB\b\xbaH\x05r\x03(\x84\x02R\x06domain\"R\n" +

@@ -45,8 +45,9 @@ func (s *Service) UpdateDomain(ctx context.Context, req *kurzv1.UpdateDomainRequ
 		if d.Retired {
 			return status.Errorf(codes.FailedPrecondition, "domain %q is retired; register it again first", d.Host)
 		}
+		before := *d
 		edit(d)
-		return nil
+		return checkExpected(req.GetExpected(), &before, d)
 	})
 }
 

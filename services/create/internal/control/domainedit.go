@@ -7,6 +7,10 @@ import (
 	"fmt"
 	"slices"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 	"github.com/kurz-links/kurz/pkg/destination"
 	"github.com/kurz-links/kurz/services/internal/domains"
 	"github.com/kurz-links/kurz/services/internal/rpc"
@@ -85,4 +89,24 @@ func checkJSON(text string) (string, error) {
 		return "", fmt.Errorf("must be JSON, but at byte %d: %w", syntax.Offset, err)
 	}
 	return text, err
+}
+
+// checkExpected refuses an edit that would replace a value other than the expected one. With a
+// nil expected, any edit passes.
+func checkExpected(expected *kurzv1.DomainChanges, before, after *domains.Domain) error {
+	if expected == nil {
+		return nil
+	}
+	want, old, next := settingsOf(expected), settingsOf(fromDomain(before)), settingsOf(fromDomain(after))
+	for i, field := range domainFields {
+		if old[i] != next[i] && old[i] != want[i] {
+			return status.Errorf(codes.Aborted, "%s no longer has the expected value; read the domain again, then repeat the change", field)
+		}
+	}
+	return nil
+}
+
+// settingsOf follows the order of domainFields.
+func settingsOf(m domainMessage) []string {
+	return []string{m.GetRootRedirect(), m.GetNotFoundRedirect(), m.GetAppleAppSiteAssociation(), m.GetAssetLinks()}
 }

@@ -2,7 +2,10 @@ package control
 
 import (
 	"context"
+	"crypto/hmac"
 	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base32"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,6 +17,7 @@ import (
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 	"github.com/kurz-links/kurz/services/internal/auth"
 	"github.com/kurz-links/kurz/services/internal/rpc"
+	"github.com/kurz-links/kurz/services/internal/secrets"
 	"github.com/kurz-links/kurz/services/internal/store"
 )
 
@@ -45,18 +49,43 @@ func (s *Service) CreateKey(ctx context.Context, req *kurzv1.CreateKeyRequest) (
 		return nil, err
 	}
 
-	secret := "kurz_" + rand.Text() + rand.Text()
+	k := key{Workspace: w.ID, Name: req.GetName(), Scopes: scopes, CreatedAt: time.Now().UTC(), CreatedBy: caller.KeyID}
+	secret, err := s.newSecret(ctx, k, req.GetRequestId())
+	if err != nil {
+		return nil, err
+	}
 	hash := auth.HashKey(secret)
-	k := key{ID: keyID(hash), Workspace: w.ID, Name: req.GetName(), Scopes: scopes, CreatedAt: time.Now().UTC(), CreatedBy: caller.KeyID}
-	if err := s.keys.add(ctx, k, hash); errors.Is(err, errTooManyKeys) {
+	k.ID = keyID(hash)
+	k, first, err := s.keys.add(ctx, k, hash)
+	switch {
+	case errors.Is(err, errTooManyKeys):
 		return nil, rpc.Exhausted(errTooManyKeys.Error(), fullRetryAfter)
-	} else if err != nil {
+	case errors.Is(err, errRevoked):
+		return nil, status.Error(codes.FailedPrecondition, "this request already created a key, which has since been revoked; make a new request for a new key")
+	case err != nil:
 		return nil, fmt.Errorf("add a key: %w", err)
 	}
-	s.audit(ctx, "key.created", w.ID, nil, keyState(k))
+	if first || req.GetRequestId() == "" {
+		s.audit(ctx, "key.created", w.ID, nil, keyState(k))
+	}
 	reply := fromKey(k)
 	reply.Secret = secret
 	return reply, nil
+}
+
+// newSecret returns a random secret for k, or with a request id one that every repeat of the
+// request derives again. Neither the secret nor the request id is stored.
+func (s *Service) newSecret(ctx context.Context, k key, requestID string) (string, error) {
+	if requestID == "" {
+		return secretPrefix + rand.Text() + rand.Text(), nil
+	}
+	root, err := secrets.New(s.options.Control).Root(ctx)
+	if err != nil {
+		return "", err
+	}
+	mac := hmac.New(sha256.New, root.For("keys"))
+	_, _ = fmt.Fprintf(mac, "%q %q %q %q %q", requestID, k.CreatedBy, k.Workspace, k.Name, k.Scopes) // A hash never fails.
+	return secretPrefix + base32.StdEncoding.WithPadding(base32.NoPadding).EncodeToString(mac.Sum(nil)), nil
 }
 
 // ListKeys implements kurzv1.ControlServiceServer.

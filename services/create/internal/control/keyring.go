@@ -16,10 +16,14 @@ import (
 // maxKeys is how many unrevoked keys a workspace may have. Its list of them is one document.
 const maxKeys = 100
 
-const keyIDPrefix = "key_"
+const (
+	keyIDPrefix  = "key_"
+	secretPrefix = "kurz_"
+)
 
 var (
 	errTooManyKeys = fmt.Errorf("this workspace has %d keys, which is the most allowed; revoke one first", maxKeys)
+	errRevoked     = errors.New("the key is revoked")
 
 	keyIDForm = regexp.MustCompile(`^` + keyIDPrefix + `[0-9a-f]{20}$`)
 )
@@ -46,8 +50,8 @@ type keyRecord struct {
 // keyring stores each key twice. Its record, in "keys/" plus the id's first two hex digits,
 // decides whether it works. Its workspace's document in "key-lists" names it until it is revoked.
 //
-// The record is written first. So a crash can leave an unlisted key whose secret nobody was
-// shown, or a listed one that is revoked, which revoking it again puts right.
+// The record is written first. So a crash or a race can leave an unlisted key whose secret nobody
+// was shown, or a listed one that is revoked, which revoking it again puts right.
 type keyring struct{ control store.Documents }
 
 func (r keyring) records(id string) store.Collection[keyRecord] {
@@ -79,28 +83,43 @@ func (r keyring) list(ctx context.Context, workspace string) (store.Entry[[]key]
 	return e, nil
 }
 
-// add stores k, or returns errTooManyKeys.
-func (r keyring) add(ctx context.Context, k key, hash auth.Hash) error {
-	record, err := r.records(k.ID).Save(ctx, store.Entry[keyRecord]{ID: k.ID, Value: keyRecord{Key: k, Hash: hash[:]}})
-	if err != nil {
-		return fmt.Errorf("store a key: %w", err)
-	}
+// add stores k unless an earlier or concurrent call did, and returns the stored key. first
+// reports whether this call listed it. It refuses with errTooManyKeys or errRevoked.
+func (r keyring) add(ctx context.Context, k key, hash auth.Hash) (stored key, first bool, err error) {
 	for {
 		list, err := r.list(ctx, k.Workspace)
-		switch {
-		case err != nil:
-			return err
-		case slices.ContainsFunc(list.Value, k.is):
-			// A store's own retry can report a conflict for a write that succeeded.
-			return nil
-		case len(list.Value) >= maxKeys:
-			return errors.Join(errTooManyKeys, r.records(k.ID).Delete(ctx, record))
+		if err != nil {
+			return k, false, err
 		}
-		list.Value = append(list.Value, k)
+		listed := slices.ContainsFunc(list.Value, k.is)
+		if !listed && len(list.Value) >= maxKeys {
+			// A record from an earlier round stays, since a concurrent repeat may yet list it.
+			return k, false, errTooManyKeys
+		}
+		// The record is read after the list, so that a key is not listed again once revoke has unlisted it.
+		if stored, err = r.storeOnce(ctx, k, hash); err != nil || listed {
+			return stored, false, err
+		}
+		list.Value = append(list.Value, stored)
 		if _, err := r.lists().Save(ctx, list); !errors.Is(err, store.ErrConflict) {
-			return err
+			return stored, err == nil, err
 		}
 	}
+}
+
+// storeOnce writes k's record unless there is one, and returns the key that the record holds.
+func (r keyring) storeOnce(ctx context.Context, k key, hash auth.Hash) (key, error) {
+	e, err := r.records(k.ID).Save(ctx, store.Entry[keyRecord]{ID: k.ID, Value: keyRecord{Key: k, Hash: hash[:]}})
+	if errors.Is(err, store.ErrConflict) {
+		e, err = r.get(ctx, k.ID)
+	}
+	if err != nil {
+		return k, fmt.Errorf("store a key: %w", err)
+	}
+	if !e.Value.Key.RevokedAt.IsZero() {
+		return k, errRevoked
+	}
+	return e.Value.Key, nil
 }
 
 // revoke stops the key of e, and reports whether this call was the one that did.

@@ -15,6 +15,15 @@ func Keys(control store.Documents, admin auth.Verifier) auth.Verifier {
 	return auth.Cached(verifier{admin: admin, keys: keyring{control}})
 }
 
+// KeyRevoked reports whether the key with this id exists and is revoked.
+func KeyRevoked(ctx context.Context, control store.Documents, id string) (bool, error) {
+	e, err := keyring{control}.get(ctx, id)
+	if errors.Is(err, store.ErrNotFound) {
+		return false, nil
+	}
+	return !e.Value.Key.RevokedAt.IsZero(), err
+}
+
 type verifier struct {
 	admin auth.Verifier
 	keys  keyring

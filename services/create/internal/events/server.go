@@ -2,6 +2,7 @@ package events
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 
@@ -26,7 +27,8 @@ func (e *Events) CreateWebhook(ctx context.Context, req *kurzv1.CreateWebhookReq
 	if err := webhook.CheckURL(req.GetUrl(), e.opts.AllowPrivate); err != nil {
 		return nil, rpc.Invalid("url", err.Error())
 	}
-	h, err := e.hooks.Create(ctx, workspace, req.GetUrl(), req.GetEvents())
+	actor := auth.CallerOf(ctx).KeyID
+	h, created, err := e.hooks.Create(ctx, workspace, req.GetUrl(), req.GetEvents(), requestDigest(actor, req))
 	if errors.Is(err, webhook.ErrTooMany) {
 		return nil, status.Errorf(codes.FailedPrecondition, "a workspace can have %d webhooks; delete one first", webhook.MaxPerWorkspace)
 	}
@@ -34,9 +36,20 @@ func (e *Events) CreateWebhook(ctx context.Context, req *kurzv1.CreateWebhookReq
 		return nil, err
 	}
 	reply := fromHook(workspace, h)
-	e.Note(ctx, &kurzv1.AuditEvent{Type: "webhook.created", Actor: auth.CallerOf(ctx).KeyID, WorkspaceId: workspace, After: hookState(reply)})
+	if created {
+		e.Note(ctx, &kurzv1.AuditEvent{Type: "webhook.created", Actor: actor, WorkspaceId: workspace, After: hookState(reply)})
+	}
 	reply.Secret = h.Secret
 	return reply, nil
+}
+
+// requestDigest is the same for every repeat of a request, and empty without a request id. It
+// covers the caller, so that no other key can get the secret by repeating the request.
+func requestDigest(actor string, req *kurzv1.CreateWebhookRequest) string {
+	if req.GetRequestId() == "" {
+		return ""
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", req.GetRequestId(), actor, req.GetUrl(), req.GetEvents())))
 }
 
 // ListWebhooks returns a workspace's webhooks, oldest first, without their secrets.

@@ -107,3 +107,33 @@ func TestNoteLogsWhatItCouldNotStore(t *testing.T) {
 		t.Errorf("the log is %q", f.log())
 	}
 }
+
+func TestRepeatsOfARequestCreateOneWebhook(t *testing.T) {
+	f := newFixture(t)
+	request := &kurzv1.CreateWebhookRequest{Url: "https://example.com/", RequestId: "an id that nobody could guess"}
+	hooks, problems := make([]*kurzv1.Webhook, 4), make([]error, 4)
+	var racers sync.WaitGroup
+	for i := range hooks {
+		e := f.instance()
+		racers.Go(func() { hooks[i], problems[i] = e.CreateWebhook(f.as(team), request) })
+	}
+	racers.Wait()
+	e := f.instance()
+	stored, err := e.hooks.List(t.Context(), team)
+	if err != nil || len(stored) != 1 {
+		t.Fatalf("%d webhooks are stored: %v", len(stored), err)
+	}
+	for i, h := range hooks {
+		if problems[i] != nil || h.GetId() != stored[0].ID || h.GetSecret() != stored[0].Secret {
+			t.Errorf("call %d gave %v, %v; want the stored webhook and its secret", i, h, problems[i])
+		}
+	}
+	if events := f.audited(e); len(events) != 1 {
+		t.Errorf("the audit log has %v", events)
+	}
+
+	colleague := auth.WithCaller(t.Context(), auth.Caller{KeyID: "colleague", Workspace: team})
+	if h, err := e.CreateWebhook(colleague, request); err != nil || h.GetSecret() == stored[0].Secret {
+		t.Errorf("another key's request gave %v, %v; want a webhook of its own", h, err)
+	}
+}

@@ -41,7 +41,7 @@ func (c *listCommand) Run(ctx context.Context) error {
 				if l.Clicks != nil {
 					clicks = number(l.GetClicks())
 				}
-				return []string{name(l), stateName(l.GetState()), clicks, timeText(l.GetCreatedAt()), clip(strings.Join(l.GetTags(), ","), 24), clip(l.GetUrl(), 100)}
+				return []string{name(l), stateName(l), clicks, timeText(l.GetCreatedAt()), clip(strings.Join(l.GetTags(), ","), 24), clip(l.GetUrl(), 100)}
 			},
 		}.print(c.JSON, upTo(limit, "link", kurz.Links(ctx, request)))
 	})

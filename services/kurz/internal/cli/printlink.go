@@ -21,7 +21,7 @@ func (c *connection) printLink(l *kurzv1.Link, err error) error {
 func addLink(t table, l *kurzv1.Link) {
 	t.field("Short URL", l.GetShortUrl())
 	t.field("Destination", l.GetUrl())
-	t.field("State", stateName(l.GetState()))
+	t.field("State", stateName(l))
 	t.field("Block reason", l.GetBlockReason())
 	t.field("Title", l.GetTitle())
 	t.field("Tags", strings.Join(l.GetTags(), ", "))
@@ -53,6 +53,10 @@ func addLink(t table, l *kurzv1.Link) {
 	t.field("Version", number(l.GetVersion()))
 }
 
-func stateName(state kurzv1.LinkState) string {
-	return strings.ToLower(strings.TrimPrefix(state.String(), "LINK_STATE_"))
+func stateName(l *kurzv1.Link) string {
+	name := strings.ToLower(strings.TrimPrefix(l.GetState().String(), "LINK_STATE_"))
+	if l.GetDomainRetired() {
+		return name + " (domain retired)"
+	}
+	return name
 }

@@ -41,6 +41,8 @@ type Hook struct {
 	// Events are the types to send. None means all.
 	Events    []string  `json:"events"`
 	CreatedAt time.Time `json:"created_at"`
+	// Request is a digest of the request that created it, if that can be repeated.
+	Request string `json:"request,omitempty"`
 }
 
 // Wants reports whether h gets an event of that type and time.
@@ -62,28 +64,32 @@ type Registry struct {
 // NewRegistry returns the registry that is kept in docs.
 func NewRegistry(docs store.Documents) *Registry { return &Registry{docs: docs} }
 
-// Create adds a webhook with a new id and secret. The URL must have passed CheckURL.
-func (r *Registry) Create(ctx context.Context, workspace, url string, events []string) (Hook, error) {
+// Create adds a webhook with a new id and secret. The URL must have passed CheckURL. If request
+// is not empty and a webhook was created with it, Create returns that one and reports false.
+func (r *Registry) Create(ctx context.Context, workspace, url string, events []string, request string) (_ Hook, created bool, err error) {
 	secret := make([]byte, secretBytes)
 	_, _ = rand.Read(secret) // crypto/rand.Read never returns an error.
-	h := Hook{ID: "wh_" + strings.ToLower(rand.Text()), URL: url, Secret: "whsec_" + base64.StdEncoding.EncodeToString(secret)}
+	h := Hook{ID: "wh_" + strings.ToLower(rand.Text()), URL: url, Secret: "whsec_" + base64.StdEncoding.EncodeToString(secret), Request: request}
 	for _, event := range events {
 		if !slices.Contains(h.Events, event) {
 			h.Events = append(h.Events, event)
 		}
 	}
-	err := r.change(ctx, workspace, func(hooks []Hook) ([]Hook, error) {
+	fresh := h
+	err = r.change(ctx, workspace, func(hooks []Hook) ([]Hook, error) {
 		// A write that succeeded looks like a conflict if its reply is lost and another follows it.
-		if i := index(hooks, h.ID); i >= 0 {
+		if i := slices.IndexFunc(hooks, func(old Hook) bool { return old.ID == fresh.ID || request != "" && old.Request == request }); i >= 0 {
+			h = hooks[i]
 			return hooks, nil
 		}
 		if len(hooks) >= MaxPerWorkspace {
 			return nil, ErrTooMany
 		}
+		h = fresh
 		h.CreatedAt = link.Stamp(time.Now())
 		return append(hooks, h), nil
 	})
-	return h, err
+	return h, h.ID == fresh.ID, err
 }
 
 // Delete removes a webhook and returns it, or store.ErrNotFound.
