@@ -63,6 +63,13 @@ func (c clock) differences(before, after *kurzv1.AuditState) (changes []differen
 		if slices.Contains(bookkeeping, field.Name()) {
 			continue
 		}
+		if field.Name() == "password_id" {
+			// A first or a removed password shows as a change of has_password.
+			if before.GetLink().GetPasswordId() != "" && after.GetLink().GetPasswordId() != "" {
+				changes = append(changes, difference{"Password", "the old one", "a new one"})
+			}
+			continue
+		}
 		was, is := excerpts(c.fieldInWords(auditstate.Resource(before), field), c.fieldInWords(auditstate.Resource(after), field))
 		changes = append(changes, difference{labelOf(field), was, is})
 	}

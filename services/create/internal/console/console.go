@@ -95,7 +95,7 @@ func (c *Console) route() {
 	c.open("GET /sign-in", c.showSignIn)
 	c.open("POST /sign-in", c.signIn)
 	c.open("GET "+invitationPath, c.acceptInvitation)
-	c.guard("POST /sign-out", anyScope, c.signOut)
+	c.guard(signOutRoute, anyScope, c.signOut)
 
 	c.guard("GET /{$}", anyScope, c.showLinks)
 	c.guard("POST /{$}", auth.LinksWrite, c.createLink)
@@ -119,7 +119,7 @@ func (c *Console) route() {
 	c.mux.Handle("GET /settings", http.RedirectHandler("/settings/keys", http.StatusFound))
 	c.guard("GET /settings/keys", auth.WorkspaceAdmin, c.showKeys)
 	c.guard("POST /settings/keys", auth.WorkspaceAdmin, c.createKey)
-	c.guard("POST /settings/keys/revoke", auth.WorkspaceAdmin, c.revokeKey)
+	c.guard(revokeRoute, auth.WorkspaceAdmin, c.revokeKey)
 	c.guard("GET /settings/domains", auth.WorkspaceAdmin, c.showDomains)
 	c.guard("POST /settings/domains", auth.WorkspaceAdmin, c.createDomain)
 	c.guard("GET /settings/domain", auth.WorkspaceAdmin, c.showDomain)

@@ -1,7 +1,6 @@
 package console
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"net/http"
@@ -59,8 +58,7 @@ type editPage struct {
 	Form linkForm
 	// Version and Base say which link the form was drawn from.
 	Version, Base string
-	// Theirs is what somebody else changed meanwhile.
-	Theirs []difference
+	Conflict      conflict
 }
 
 func (c *Console) newEditPage(v *visit, zone string) (*editPage, error) {
@@ -71,10 +69,17 @@ func (c *Console) newEditPage(v *visit, zone string) (*editPage, error) {
 	}
 	p := &editPage{frame: frame{Title: "Edit " + nameOf(l).String(), Section: "links"}, Form: formOf(l, zone), Version: strconv.FormatInt(l.GetVersion(), 10)}
 	p.Link = viewOf(l, &p.frame)
-	for _, e := range editables {
-		p.Base += e.fingerprint(&p.Form) + " "
-	}
+	p.Base = strings.Join(p.Form.fingerprints(), " ")
 	return p, nil
+}
+
+// fingerprints has an entry for each editable field, and one for the stored password.
+func (f linkForm) fingerprints() []string {
+	prints := []string{fingerprint("password", f.PasswordID)}
+	for _, e := range editables {
+		prints = append(prints, e.fingerprint(&f))
+	}
+	return prints
 }
 
 func (c *Console) showEdit(v *visit) error {
@@ -95,8 +100,10 @@ func (c *Console) editLink(v *visit) error {
 	changes, refused := form.changes()
 	if refused.Text == "" {
 		changes.Version = &version
-		mask := &fieldmaskpb.FieldMask{Paths: form.changed(base)}
-		if _, err = c.links.UpdateLink(v.ctx, &kurzv1.UpdateLinkRequest{Code: name.Code, Domain: name.Domain, Link: changes, UpdateMask: mask}); err == nil {
+		_, err = c.links.UpdateLink(v.ctx, &kurzv1.UpdateLinkRequest{
+			Code: name.Code, Domain: name.Domain, Link: changes, UpdateMask: &fieldmaskpb.FieldMask{Paths: form.changed(base)}, AllowRepeat: true,
+		})
+		if err == nil {
 			return c.tell(v, name.At("/link"), notice{Text: "Saved."})
 		}
 		refused = problemOf(err, form.fields()...)
@@ -107,9 +114,13 @@ func (c *Console) editLink(v *visit) error {
 		// The input is worth more than the heading.
 		p = &editPage{frame: frame{Title: "Edit " + name.String(), Section: "links"}, Link: linkView{Name: name}}
 	}
-	if form.HasPassword = p.Form.HasPassword; readErr == nil && status.Code(err) == codes.Aborted {
-		p.Theirs = form.rebase(base, &p.Form)
-		refused.Text = "Somebody changed this link while you were editing, so nothing was saved. The form now has their changes and yours: check it, then save again."
+	form.HasPassword = p.Form.HasPassword || readErr != nil && form.RemovePassword
+	if readErr == nil && status.Code(err) == codes.Aborted && p.Link.GetVersion() != version {
+		p.Conflict = form.rebase(base, &p.Form)
+		refused.Text = p.Conflict.explain("link")
+		if p.Link.GetDeletedAt() != nil {
+			refused.Text = "Somebody deleted this link while you were editing, so nothing was saved. Restore it in another tab, then save again."
+		}
 	} else {
 		p.Version, p.Base = v.posted("version"), v.posted("base")
 	}
@@ -132,15 +143,37 @@ func (f linkForm) changed(base []string) []string {
 	return paths
 }
 
-// rebase takes from current the fields that the visitor left alone, and returns what changed there.
-func (f *linkForm) rebase(base []string, current *linkForm) (theirs []difference) {
+// rebase takes from current the fields that the visitor left alone, and returns what each side changed.
+func (f *linkForm) rebase(base []string, current *linkForm) (c conflict) {
 	for _, e := range editables {
-		if !slices.Contains(base, e.fingerprint(current)) {
-			theirs = append(theirs, difference{Field: e.label, After: cmp.Or(e.text(current), nothing)})
-		}
-		if slices.Contains(base, e.fingerprint(f)) {
+		theirs, yours := !slices.Contains(base, e.fingerprint(current)), !slices.Contains(base, e.fingerprint(f))
+		c = c.with(fieldChange{e.label, newValue(theirs, e.text(current)), newValue(yours, e.text(f)), theirs && yours && e.text(current) != e.text(f)})
+		if !yours {
 			e.take(f, current)
 		}
 	}
-	return theirs
+	return c.with(f.rebasePassword(base, current))
+}
+
+// rebasePassword says what each side did to the password, never what it is.
+func (f *linkForm) rebasePassword(base []string, current *linkForm) fieldChange {
+	const set, removed = "set a new password", "removed the password"
+	change := fieldChange{Field: "Password"}
+	if !slices.Contains(base, fingerprint("password", current.PasswordID)) {
+		change.Theirs = removed
+		if current.HasPassword {
+			change.Theirs = set
+		}
+	}
+	switch {
+	case f.Password != "":
+		change.Yours, change.Clash = set, change.Theirs != ""
+	case f.RemovePassword && change.Theirs == set:
+		// The tick was meant for a password that is gone, so removing the new one takes a new tick.
+		f.RemovePassword = false
+		change.Yours = "removed the old password; tick the box again to remove theirs"
+	case f.RemovePassword:
+		change.Yours = removed
+	}
+	return change
 }

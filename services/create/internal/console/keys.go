@@ -2,7 +2,11 @@ package console
 
 import (
 	"cmp"
+	"net/http"
 	"slices"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 	"github.com/kurz-links/kurz/services/internal/auth"
@@ -12,6 +16,7 @@ type keysPage struct {
 	frame
 	Keys    []*kurzv1.Key
 	Name    string
+	Nonce   string
 	Scopes  []choice
 	Problem problem
 }
@@ -43,7 +48,7 @@ func (c *Console) renderKeys(v *visit, name string, chosen []string, refused pro
 	if err != nil {
 		return err
 	}
-	p := &keysPage{frame: frame{Title: "Keys", Section: "settings"}, Keys: reply.GetKeys(), Name: name, Problem: refused}
+	p := &keysPage{frame: frame{Title: "Keys", Section: "settings"}, Keys: reply.GetKeys(), Name: name, Nonce: v.nonce(), Problem: refused}
 	for _, s := range scopes {
 		if v.may(s.Scope) {
 			p.Scopes = append(p.Scopes, choice{string(s.Scope), sentence(s.Allows), slices.Contains(chosen, string(s.Scope))})
@@ -53,11 +58,15 @@ func (c *Console) renderKeys(v *visit, name string, chosen []string, refused pro
 }
 
 func (c *Console) createKey(v *visit) error {
-	req := &kurzv1.CreateKeyRequest{Name: v.trimmed("name"), Scopes: v.r.PostForm["scopes"]}
+	req := &kurzv1.CreateKeyRequest{Name: v.trimmed("name"), Scopes: v.r.PostForm["scopes"], RequestId: v.requestID()}
 	if len(req.GetScopes()) == 0 {
 		return c.renderKeys(v, req.GetName(), nil, invalid("scopes", "Choose at least one."))
 	}
 	key, err := c.control.CreateKey(v.ctx, req)
+	if status.Code(err) == codes.FailedPrecondition {
+		v.r.PostForm.Del("nonce") // The form that comes back must be able to create a key.
+		err = refusal{http.StatusConflict, "This form already created a key, which has since been revoked. Send it again for a new one."}
+	}
 	if err != nil {
 		return c.renderKeys(v, req.GetName(), req.GetScopes(), problemOf(err, "name", "scopes"))
 	}
@@ -66,6 +75,9 @@ func (c *Console) createKey(v *visit) error {
 
 func (c *Console) revokeKey(v *visit) error {
 	key, err := c.control.RevokeKey(v.ctx, &kurzv1.RevokeKeyRequest{Id: v.posted("id")})
+	if status.Code(err) == codes.Unauthenticated {
+		return errSignedOut
+	}
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"net/http"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/fieldmaskpb"
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
@@ -41,14 +43,9 @@ func (c *Console) showLink(v *visit) error {
 	return c.render(v, http.StatusOK, "link", p)
 }
 
-// setDisabled sends no version: it sets one field, whatever else has changed.
 func (c *Console) setDisabled(disabled bool) handler {
 	return func(v *visit) error {
-		name := nameIn(v)
-		l, err := c.links.UpdateLink(v.ctx, &kurzv1.UpdateLinkRequest{
-			Code: name.Code, Domain: name.Domain,
-			Link: &kurzv1.LinkChanges{Disabled: disabled}, UpdateMask: &fieldmaskpb.FieldMask{Paths: []string{"disabled"}},
-		})
+		l, err := c.storeDisabled(v, disabled)
 		if err != nil {
 			return err
 		}
@@ -58,6 +55,27 @@ func (c *Console) setDisabled(disabled bool) handler {
 		}
 		return c.tell(v, v.posted("back"), notice{Text: verb + nameOf(l).String()})
 	}
+}
+
+// storeDisabled sets one field, whatever else has changed. Each write is an event, so it avoids
+// writing what the link has already, or what a concurrent repeat is about to write.
+func (c *Console) storeDisabled(v *visit, disabled bool) (*kurzv1.Link, error) {
+	name := nameIn(v)
+	req := &kurzv1.UpdateLinkRequest{
+		Code: name.Code, Domain: name.Domain, AllowRepeat: true,
+		Link: &kurzv1.LinkChanges{Disabled: disabled}, UpdateMask: &fieldmaskpb.FieldMask{Paths: []string{"disabled"}},
+	}
+	if l, err := c.links.GetLink(v.ctx, &kurzv1.GetLinkRequest{Code: name.Code, Domain: name.Domain}); err == nil && l.GetDeletedAt() == nil {
+		if l.GetDisabled() == disabled {
+			return l, nil
+		}
+		req.Link.Version = new(l.GetVersion())
+		if l, err = c.links.UpdateLink(v.ctx, req); status.Code(err) != codes.Aborted {
+			return l, err
+		}
+		req.Link.Version = nil
+	}
+	return c.links.UpdateLink(v.ctx, req)
 }
 
 func (c *Console) deleteLink(v *visit) error {

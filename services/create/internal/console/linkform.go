@@ -34,8 +34,10 @@ type linkForm struct {
 	Nonce       string
 	Editing     bool
 	HasPassword bool
-	Domains     []choice
-	Problem     problem
+	// PasswordID tells the stored password from an earlier one.
+	PasswordID string
+	Domains    []choice
+	Problem    problem
 }
 
 func newLinkForm(c clock) linkForm {
@@ -65,7 +67,7 @@ func formOf(l *kurzv1.Link, zoneName string) linkForm {
 		URL: l.GetUrl(), Title: l.GetTitle(), Tags: joinTags(l.GetTags()), Zone: zone.String(),
 		StartsAt: input(l.GetStartsAt()), ExpiresAt: input(l.GetExpiresAt()),
 		RedirectStatus: strconv.Itoa(int(l.GetRedirectStatus())), ForwardQuery: l.GetForwardQuery(),
-		Editing: true, HasPassword: l.GetHasPassword(),
+		Editing: true, HasPassword: l.GetHasPassword(), PasswordID: l.GetPasswordId(),
 	}
 	if l.GetMaxClicks() > 0 {
 		f.MaxClicks = strconv.FormatInt(l.GetMaxClicks(), 10)

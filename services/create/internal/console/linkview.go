@@ -61,6 +61,14 @@ func (l linkView) Status() string {
 	return word[:1] + strings.ToLower(word[1:])
 }
 
+// ShowsStatus is false for an active link, and for one that is disabled only by its retired domain.
+func (l linkView) ShowsStatus() bool {
+	if l.GetState() == kurzv1.LinkState_LINK_STATE_DISABLED {
+		return l.GetDisabled()
+	}
+	return l.GetState() != kurzv1.LinkState_LINK_STATE_ACTIVE
+}
+
 // ClickCount is empty while the clicks are not known.
 func (l linkView) ClickCount() string {
 	switch {

@@ -2,19 +2,14 @@ package console
 
 import (
 	"cmp"
-	"context"
-	"crypto/sha256"
-	"fmt"
 	"net/url"
 	"strings"
 
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
-	"github.com/kurz-links/kurz/services/create/internal/gateway"
 	"github.com/kurz-links/kurz/services/internal/auth"
 )
 
@@ -147,13 +142,4 @@ func (c *Console) createLink(v *visit) error {
 	}
 	form.Problem = p
 	return c.renderLinks(v, form)
-}
-
-// onlyOnce makes a form that is sent twice create one link. Its nonce tells it from the next form.
-func onlyOnce(v *visit) context.Context {
-	if v.posted("nonce") == "" {
-		return v.ctx
-	}
-	key := fmt.Sprintf("console-%x", sha256.Sum256([]byte(v.r.PostForm.Encode())))
-	return metadata.AppendToOutgoingContext(v.ctx, gateway.IdempotencyMetadata, key)
 }

@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -15,6 +16,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/kurz-links/kurz/services/internal/auth"
+	"github.com/kurz-links/kurz/services/internal/rpc"
+	"github.com/kurz-links/kurz/services/internal/store"
 )
 
 // refusal is an error of the console's own, in words for the visitor.
@@ -67,6 +70,10 @@ func problemOf(err error, fields ...string) problem {
 	if own, ok := errors.AsType[refusal](err); ok {
 		return problem{Text: own.text, Status: own.status}
 	}
+	if errors.Is(err, store.ErrDiskFull) {
+		// Sessions are kept in the store directly, so no service has put this into words.
+		err = rpc.Status(context.Background(), err).Err()
+	}
 	st, fromService := status.FromError(err)
 	if !fromService {
 		return problem{Text: "The store did not answer. Try again in a moment; the server's log has the cause.", Status: http.StatusServiceUnavailable}
@@ -103,6 +110,11 @@ type errorPage struct {
 
 func (c *Console) fail(v *visit, err error) {
 	if errors.Is(err, errSignedOut) {
+		if c.doneAlready(v) {
+			v.clearCookie(sessionCookie)
+			_ = v.redirect("/") // It never fails.
+			return
+		}
 		if err = c.askToSignIn(v); err == nil {
 			return
 		}

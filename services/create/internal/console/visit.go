@@ -26,6 +26,8 @@ import (
 const (
 	maxFormBytes = 2 << 20
 	csrfField    = "csrf"
+	// changeTimeout is longer than the deadlines that the services give these calls.
+	changeTimeout = time.Minute
 )
 
 var errForged = refusal{http.StatusForbidden, "This form came from another site, or from an earlier sign-in, so nothing was changed. Reload the page and try again."}
@@ -75,6 +77,12 @@ func (c *Console) guard(pattern string, scope auth.Scope, handle handler) {
 		}
 		if scope != anyScope && !v.may(scope) {
 			return lacks(scope)
+		}
+		if v.r.Method == http.MethodPost && v.upload == nil {
+			// A double click cancels its first request, whose change must not stop halfway.
+			var cancel context.CancelFunc
+			v.ctx, cancel = context.WithTimeout(context.WithoutCancel(v.ctx), changeTimeout)
+			defer cancel()
 		}
 		return handle(v)
 	})

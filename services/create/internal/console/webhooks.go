@@ -4,6 +4,9 @@ import (
 	"net/http"
 	"slices"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 )
 
@@ -13,6 +16,7 @@ type webhooksPage struct {
 	frame
 	Webhooks []*kurzv1.Webhook
 	URL      string
+	Nonce    string
 	Events   []choice
 	Problem  problem
 }
@@ -32,7 +36,7 @@ func (c *Console) renderWebhooks(v *visit, url string, chosen []string, refused 
 	if err != nil {
 		return err
 	}
-	p := &webhooksPage{frame: frame{Title: "Webhooks", Section: "settings"}, Webhooks: reply.GetWebhooks(), URL: url, Problem: refused}
+	p := &webhooksPage{frame: frame{Title: "Webhooks", Section: "settings"}, Webhooks: reply.GetWebhooks(), URL: url, Nonce: v.nonce(), Problem: refused}
 	for _, event := range webhookEvents {
 		p.Events = append(p.Events, choice{Value: event, Chosen: slices.Contains(chosen, event)})
 	}
@@ -40,7 +44,7 @@ func (c *Console) renderWebhooks(v *visit, url string, chosen []string, refused 
 }
 
 func (c *Console) createWebhook(v *visit) error {
-	req := &kurzv1.CreateWebhookRequest{Url: v.trimmed("url"), Events: v.r.PostForm["events"]}
+	req := &kurzv1.CreateWebhookRequest{Url: v.trimmed("url"), Events: v.r.PostForm["events"], RequestId: v.requestID()}
 	// To the API none means all, which is not what six empty boxes say.
 	if len(req.GetEvents()) == 0 {
 		return c.renderWebhooks(v, req.GetUrl(), nil, invalid("events", "Choose at least one."))
@@ -70,7 +74,11 @@ func (c *Console) showDeliveries(v *visit) error {
 }
 
 func (c *Console) deleteWebhook(v *visit) error {
-	if _, err := c.events.DeleteWebhook(v.ctx, &kurzv1.DeleteWebhookRequest{Id: v.posted("id")}); err != nil {
+	_, err := c.events.DeleteWebhook(v.ctx, &kurzv1.DeleteWebhookRequest{Id: v.posted("id")})
+	if status.Code(err) == codes.NotFound {
+		return c.tell(v, "/settings/webhooks", notice{Text: "The webhook is already deleted."})
+	}
+	if err != nil {
 		return err
 	}
 	return c.tell(v, "/settings/webhooks", notice{Text: "Deleted the webhook."})

@@ -52,13 +52,10 @@ func TestAConcurrentEditIsToldInWords(t *testing.T) {
 	mine, theirs := formOf(&kurzv1.Link{}, "UTC"), formOf(&kurzv1.Link{
 		Title: "[draft]", ForwardQuery: true, Rules: []*kurzv1.Rule{{Url: "https://a.example/", Device: "mobile"}},
 	}, "UTC")
-	var base []string
-	for _, e := range editables {
-		base = append(base, e.fingerprint(&mine))
-	}
-	want := []difference{{"Title", "", "[draft]"}, {"Passing on the query", "", "yes"}, {"Rules", "", "https://a.example/ for device mobile"}}
+	base := mine.fingerprints()
+	want := conflict{{Field: "Title", Theirs: "[draft]"}, {Field: "Passing on the query", Theirs: "yes"}, {Field: "Rules", Theirs: "https://a.example/ for device mobile"}}
 	if got := mine.rebase(base, &theirs); !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
+		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
 
