@@ -88,7 +88,7 @@ func (c *Claim[V, S]) KeptUp() {
 func (c *Claim[V, S]) Reader(after, iterator string) *Reader[V] {
 	return &Reader[V]{
 		source: c.source, lister: c.lister, stream: c.lease.Stream, shard: c.lease.Shard, after: after, iterator: iterator,
-		backoff: Backoff{Log: c.Log, Doing: "read the shard"},
+		obtained: time.Now(), backoff: Backoff{Log: c.Log, Doing: "read the shard"},
 	}
 }
 

@@ -294,9 +294,9 @@ func TestReadingRidesOutFaults(t *testing.T) {
 		w.stream.put("s0", "1")
 		w.start("a")
 		within(w, ttl, []string{"1"}, w.all)
-		expired := errors.New("expired iterator")
+		failed := errors.New("internal server error")
 		w.stream.change(func() {
-			w.stream.faults = []error{nil, ErrThrottled, expired, nil, ErrGone, ErrThrottled, expired, nil, nil}
+			w.stream.faults = []error{nil, ErrThrottled, ErrExpired, nil, ErrGone, ErrThrottled, failed, nil, nil}
 		})
 		w.stream.put("s0", "2")
 		w.stream.add("child", []string{"s0"}, "3")

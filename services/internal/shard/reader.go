@@ -8,17 +8,25 @@ import (
 	"github.com/kurz-links/kurz/services/internal/clock"
 )
 
-// callTimeout bounds a call to the stream, or for a checkpoint: the SDK sets no bound.
-const callTimeout = 10 * time.Second
+const (
+	// callTimeout bounds a call to the stream, or for a checkpoint: the SDK sets no bound.
+	callTimeout = 10 * time.Second
+	// iteratorLife is the longest that any back end's iterator lasts. One that has not worked
+	// for so long is replaced, whatever its errors say.
+	iteratorLife = 15 * time.Minute
+)
 
-// Reader reads one shard in order, and replaces iterators that stop working.
+// Reader reads one shard in order, and replaces iterators that stop working. It keeps one
+// through a failed call, because on a quiet shard a new one starts many empty pages back.
 type Reader[V any] struct {
 	source        Source[V]
 	lister        *lister
 	stream, shard string
 	after         string
 	iterator      string
-	lost          bool
+	// obtained is when the reader got the iterator.
+	obtained      time.Time
+	lost, rewound bool
 	lastCall      time.Time
 	// missed is when the shard was first not found, since it was last read.
 	missed  time.Time
@@ -44,13 +52,16 @@ func (r *Reader[V]) Next(ctx context.Context, gap time.Duration) (Page[V], error
 		if n := len(page.Records); n > 0 {
 			r.after = page.Records[n-1].Sequence
 		}
-		r.iterator, page.Lost, r.lost = page.Next, r.lost, false
+		r.iterator, r.obtained = page.Next, time.Now()
+		page.Lost, page.Rewound = r.lost, r.rewound
+		r.lost, r.rewound = false, false
 		return page, nil
 	case errors.Is(err, ErrGone) && r.expired(ctx):
 		return Page[V]{Lost: true}, nil
 	case errors.Is(err, ErrTrimmed):
 		r.iterator, r.after, r.lost = "", "", true
-	case !errors.Is(err, ErrThrottled):
+	case errors.Is(err, ErrExpired), errors.Is(err, ErrGone), time.Since(r.obtained) >= iteratorLife:
+		r.rewound = r.rewound || r.iterator != ""
 		r.iterator = ""
 	}
 	r.backoff.Failed(ctx, err)
@@ -63,7 +74,7 @@ func (r *Reader[V]) read(ctx context.Context) (Page[V], error) {
 		if err != nil {
 			return Page[V]{}, err
 		}
-		r.iterator = iterator
+		r.iterator, r.obtained = iterator, time.Now()
 	}
 	return r.source.Read(ctx, r.iterator)
 }

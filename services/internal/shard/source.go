@@ -26,6 +26,8 @@ var (
 	ErrNoStream = errors.New("there is no stream")
 	// ErrThrottled means the same call may succeed later.
 	ErrThrottled = errors.New("throttled")
+	// ErrExpired means the iterator will never work again: it is too old, or not valid.
+	ErrExpired = errors.New("the iterator has expired")
 	// ErrTrimmed means the records at that place are past the stream's retention.
 	ErrTrimmed = errors.New("records were trimmed")
 	// ErrGone means the shard, or its stream, was not found.
@@ -51,8 +53,8 @@ type Source[V any] interface {
 	// record if after is empty. It never returns one into another stream of the same name.
 	Seek(ctx context.Context, stream, shard, after string) (iterator string, err error)
 
-	// Read returns the records at iterator. After any error but ErrThrottled, the
-	// iterator is not used again.
+	// Read returns the records at iterator. After ErrExpired, ErrTrimmed or ErrGone the
+	// iterator is not used again. After any other error it is.
 	Read(ctx context.Context, iterator string) (Page[V], error)
 }
 
@@ -72,6 +74,9 @@ type Page[V any] struct {
 	Behind time.Duration
 	// Lost means records before these can no longer be read. The Reader sets it.
 	Lost bool
+	// Rewound means the iterator was replaced, so reading went back to just after the last
+	// record and the empty pages since then come again. The Reader sets it.
+	Rewound bool
 }
 
 // Record is one entry of a shard.

@@ -99,6 +99,11 @@ func (s *source) Seek(ctx context.Context, stream, shardID, after string) (strin
 
 func (s *source) Read(ctx context.Context, iterator string) (shard.Page[[]byte], error) {
 	out, err := s.client.GetRecords(ctx, &api.GetRecordsInput{ShardIterator: &iterator})
+	_, expired := errors.AsType[*types.ExpiredIteratorException](err)
+	_, invalid := errors.AsType[*types.InvalidArgumentException](err)
+	if expired || invalid {
+		return shard.Page[[]byte]{}, fmt.Errorf("%w: %w", shard.ErrExpired, err)
+	}
 	if err != nil {
 		return shard.Page[[]byte]{}, classify(err)
 	}

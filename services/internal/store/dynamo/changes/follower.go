@@ -67,7 +67,8 @@ func (f *Follower) Follow(ctx context.Context, owner string, deliver func(contex
 
 	g := shard.NewGroup(shard.Options[images, progress]{
 		Name: "changes." + f.source.table, Owner: owner, State: f.state, Source: f.source, TTL: leaseTTL, Log: f.log,
-		Handle: relay{deliver: deliver, merging: f.Merging, bad: bad, gaps: gaps, waiting: waiting}.run,
+		Inherit: inherit,
+		Handle:  relay{deliver: deliver, merging: f.Merging, bad: bad, gaps: gaps, waiting: waiting}.run,
 	})
 	observing, err := meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
 		o.ObserveInt64(held, int64(g.Held()))

@@ -15,13 +15,6 @@ const (
 	pollGap    = 250 * time.Millisecond
 	catchUpGap = 50 * time.Millisecond
 
-	// farBehind is the age at which a record shows that its reader is not keeping up.
-	// It allows for times rounded to seconds, and for clocks that differ a little.
-	farBehind = 10 * time.Second
-	// emptyRun is how many empty reads in a row are taken for the end of the records.
-	// DynamoDB Streams never says, and answers empty pages in the middle of a shard too.
-	emptyRun = 8
-
 	// A delivery may be repeated, so progress is saved by time rather than by page.
 	saveEvery     = time.Second
 	idleSaveEvery = 30 * time.Second
@@ -29,15 +22,6 @@ const (
 	// partingWait is how long the backlog may hold up the handing over of a shard.
 	partingWait = time.Second
 )
-
-// progress is a shard's checkpoint.
-type progress struct {
-	// After is the sequence number of the last record delivered.
-	After string `json:"after,omitempty"`
-	// Iterator is where reading had got to, good for 15 minutes. On a quiet shard it spares
-	// the next holder the hours of empty pages that follow After.
-	Iterator string `json:"iterator,omitempty"`
-}
 
 type claim = shard.Claim[images, progress]
 
@@ -62,32 +46,22 @@ func (r relay) run(ctx context.Context, c *claim) error {
 	behind := startBacklog(ctx, c, at, r.waiting)
 	defer behind.stop()
 	reader := c.Reader(at.After, at.Iterator)
-	// doubt is how many more empty reads it takes to count as caught up.
-	for doubt := emptyRun; c.Wanted().Err() == nil; {
+	at.expect(emptyRun)
+	for c.Wanted().Err() == nil {
 		gap := pollGap
-		if doubt > 0 || c.Closed() {
+		if !at.caughtUp() || c.Closed() {
 			gap = catchUpGap
 		}
 		page, err := reader.Next(c.Wanted(), gap)
 		if err != nil {
-			// The next read may start again from the last record.
-			doubt = emptyRun
 			continue
 		}
+		at.advance(page, time.Now())
 		later, err := r.hand(ctx, c, page)
 		if err != nil {
 			return err
 		}
 
-		at.Iterator = page.Next
-		if n := len(page.Records); n == 0 {
-			doubt = max(doubt-1, 0)
-		} else {
-			at.After, doubt = page.Records[n-1].Sequence, 0
-			if time.Since(page.Records[n-1].At) > farBehind {
-				doubt = emptyRun
-			}
-		}
 		behind.add(c.Wanted(), later, page, at)
 		if page.Next == "" {
 			if behind.wait(c.Wanted(), 0) {
@@ -95,7 +69,7 @@ func (r relay) run(ctx context.Context, c *claim) error {
 			}
 			break
 		}
-		if doubt == 0 {
+		if at.caughtUp() {
 			c.KeptUp()
 		}
 		done := behind.settled()

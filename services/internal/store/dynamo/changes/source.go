@@ -145,6 +145,8 @@ func classify(err error) error {
 		switch api.ErrorCode() {
 		case "LimitExceededException", "ThrottlingException":
 			return fmt.Errorf("%w: %w", shard.ErrThrottled, err)
+		case "ExpiredIteratorException", "ValidationException":
+			return fmt.Errorf("%w: %w", shard.ErrExpired, err)
 		case "TrimmedDataAccessException":
 			return fmt.Errorf("%w: %w", shard.ErrTrimmed, err)
 		case "ResourceNotFoundException":
