@@ -8,12 +8,17 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/smithy-go/middleware"
 )
 
 // The timeouts bound one attempt for callers without a deadline. Request paths set tighter ones.
@@ -34,10 +39,50 @@ const (
 	maxBackoff   = 500 * time.Millisecond
 )
 
+// process holds the configuration that all of a process's clients share.
+var process = loader{client: httpClient()}
+
 // Load reads the region, credentials and endpoints from the SDK's own variables and files.
 // AWS_CA_BUNDLE and AWS_MAX_ATTEMPTS apply as usual.
-func Load(ctx context.Context) (aws.Config, error) {
-	cfg, err := config.LoadDefaultConfig(ctx, config.WithHTTPClient(httpClient()))
+//
+// It reads them once, unless an AWS_ variable has changed since. Each caller gets its own copy,
+// and all copies share one cache of credentials.
+func Load(ctx context.Context) (aws.Config, error) { return process.load(ctx) }
+
+type loader struct {
+	client aws.HTTPClient
+
+	mu sync.Mutex
+	// loaded is nil, or what was read under the variables.
+	loaded    *aws.Config
+	variables []string
+}
+
+func (l *loader) load(ctx context.Context) (aws.Config, error) {
+	variables := slices.DeleteFunc(os.Environ(), func(v string) bool { return !strings.HasPrefix(v, "AWS_") })
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.loaded == nil || !slices.Equal(variables, l.variables) {
+		cfg, err := read(ctx, l.client)
+		if err != nil {
+			return aws.Config{}, err
+		}
+		l.loaded, l.variables = &cfg, variables
+	}
+	cfg := l.loaded.Copy()
+	cfg.APIOptions = slices.Clone(cfg.APIOptions)
+	return cfg, nil
+}
+
+func read(ctx context.Context, client aws.HTTPClient) (aws.Config, error) {
+	t, err := newTelemetry()
+	if err != nil {
+		return aws.Config{}, err
+	}
+	cfg, err := config.LoadDefaultConfig(ctx, config.WithHTTPClient(client),
+		// As a load option, this also counts the calls that fetch credentials.
+		config.WithAPIOptions([]func(*middleware.Stack) error{t.register}),
+		config.WithCredentialsCacheOptions(func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = expiryWindow }))
 	if err != nil {
 		return aws.Config{}, fmt.Errorf("load the AWS configuration: %w", err)
 	}
@@ -46,12 +91,7 @@ func Load(ctx context.Context) (aws.Config, error) {
 	}
 	// Given as a load option, a retryer would make the SDK ignore AWS_MAX_ATTEMPTS.
 	cfg.Retryer = retryer
-
-	t, err := newTelemetry()
-	if err != nil {
-		return aws.Config{}, err
-	}
-	cfg.APIOptions = append(cfg.APIOptions, t.register)
+	cfg.Credentials = renewInBackground(cfg.Credentials)
 	return cfg, nil
 }
 
