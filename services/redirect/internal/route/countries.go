@@ -10,9 +10,34 @@ import (
 )
 
 // Countries places addresses. A nil one places none.
-type Countries struct{ db *maxminddb.Reader }
+type Countries struct {
+	db     *maxminddb.Reader
+	layout layout
+}
 
-// OpenCountries reads a MaxMind-format database. With no path it returns nil.
+// layout is the keys that lead to the ISO code in a database's records, as the reader takes them.
+type layout []any
+
+var layouts = []layout{
+	// MaxMind, and the vendors that copy its records, such as DB-IP and IP2Location.
+	{"country", "iso_code"},
+	// IPinfo Lite, Core and Plus, whose "country" is a name; also ip-location-db.
+	{"country_code"},
+	// IPinfo's older databases.
+	{"country"},
+}
+
+// country returns the ISO code in a record, or "".
+func (l layout) country(record maxminddb.Result) string {
+	var code string
+	if err := record.DecodePath(&code, l...); err != nil {
+		return ""
+	}
+	return CountryNamed([]byte(code))
+}
+
+// OpenCountries reads a MaxMind-format database. It refuses one that names no country.
+// With no path it returns nil.
 func OpenCountries(path string) (*Countries, error) {
 	if path == "" {
 		return nil, nil
@@ -26,7 +51,24 @@ func OpenCountries(path string) (*Countries, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s is no MaxMind-format (.mmdb) database: %w", path, err)
 	}
-	return &Countries{db: db}, nil
+	// Networks share records, and a database without countries has to be read to its end.
+	seen := map[uintptr]bool{}
+	for record := range db.Networks() {
+		if err := record.Err(); err != nil {
+			return nil, fmt.Errorf("%s is damaged: %w", path, err)
+		}
+		if seen[record.Offset()] {
+			continue
+		}
+		seen[record.Offset()] = true
+		for _, l := range layouts {
+			if l.country(record) != "" {
+				return &Countries{db: db, layout: l}, nil
+			}
+		}
+	}
+	return nil, fmt.Errorf("%s (of type %q) places nobody: no record has a two-letter country code in country.iso_code, "+
+		"country_code or country; use a country or city database", path, db.Metadata.DatabaseType)
 }
 
 // Of returns the ISO code of the country where address is in use, or "" if that is unknown.
@@ -34,11 +76,7 @@ func (c *Countries) Of(address netip.Addr) string {
 	if c == nil {
 		return ""
 	}
-	var code string
-	if err := c.db.Lookup(address).DecodePath(&code, "country", "iso_code"); err != nil {
-		return ""
-	}
-	return CountryNamed([]byte(code))
+	return c.layout.country(c.db.Lookup(address))
 }
 
 // CountryNamed returns the ISO code in text, such as a CDN's header, or "" if it holds none.
