@@ -27,6 +27,8 @@ func SharedCache(p *process.Process, timeout time.Duration) (cache.Shared, error
 		return nil, fmt.Errorf("%s: %w", settings.Name("redis-url"), err)
 	}
 	p.OnStop(func(context.Context) error { return shared.Close() })
+	checkRedis(p, "the shared cache", shared.Probe,
+		"no link is cached in Redis, so edges read the store whenever their own cache misses; redirects stay correct")
 	return shared, nil
 }
 
@@ -45,7 +47,21 @@ func Limits(p *process.Process) (*limits.Limits, error) {
 		return nil, fmt.Errorf("%s: %w", settings.Name("redis-url"), err)
 	}
 	p.OnStop(func(context.Context) error { return shared.Close() })
+	checkRedis(p, "the rate limits", func(ctx context.Context) error { return limits.Probe(ctx, shared) },
+		"each process counts rates by itself and allows the whole of each, so together they allow more")
 	return limits.New(rates, shared, p.Log), nil
+}
+
+// checkRedis logs what a Redis refuses, as soon as it answers. It holds up nothing and stops
+// nothing, since kurz works without Redis.
+func checkRedis(p *process.Process, use string, probe func(context.Context) error, consequence string) {
+	p.Go("check Redis for "+use, func(ctx context.Context) error {
+		if err := probe(ctx); err != nil && ctx.Err() == nil {
+			p.Log.Error("Redis can't be used for "+use, "error", err, "consequence", consequence,
+				"remedy", "give "+settings.Name("redis-url")+" a server and a user that allow what is refused; on ElastiCache, use a node-based cluster, not Serverless")
+		}
+		return nil
+	})
 }
 
 // ProvisionedAdmin knows --admin-key, or without it the key that provision stored.

@@ -38,6 +38,14 @@ end
 return {index, longest}
 `)
 
+// Probe runs the rate script on a bucket of its own, as redis.Client.Probe does.
+func Probe(ctx context.Context, client *redis.Client) error {
+	const perMinute, amount = 1, 0
+	return client.Probe(ctx, bucketPrefix+"probe", redis.Trial{
+		Script: takeScript, Args: []any{perMinute, amount}, Calls: []redis.Command{redis.Time, redis.Get, redis.Set},
+	})
+}
+
 func sharedBy(client *redis.Client) func(context.Context, []demand) (shortfall, error) {
 	if client == nil {
 		return nil

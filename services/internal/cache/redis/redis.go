@@ -1,7 +1,7 @@
 // Package redis keeps the shared link cache in Redis: one server, a cluster, or a
 // master that sentinels watch. Its Client runs other packages' scripts there.
 //
-// It needs Redis 5 or later, and a user who may run EVAL, EVALSHA, GET, SET and INFO.
+// It needs Redis 5 or later, and a user who may run EVAL, EVALSHA, GET, SET, INFO and TIME.
 package redis
 
 import (
