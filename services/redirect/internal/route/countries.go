@@ -19,9 +19,9 @@ type Countries struct {
 type layout []any
 
 var layouts = []layout{
-	// MaxMind, and the vendors that copy its records, such as DB-IP and IP2Location.
+	// MaxMind, and the vendors that follow its layout.
 	{"country", "iso_code"},
-	// IPinfo Lite, Core and Plus, whose "country" is a name; also ip-location-db.
+	// IPinfo Lite, Core and Plus, whose "country" is a name.
 	{"country_code"},
 	// IPinfo's older databases.
 	{"country"},

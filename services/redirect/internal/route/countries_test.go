@@ -52,7 +52,7 @@ func TestEachVendorsLayoutPlacesAddresses(t *testing.T) {
 		"IPinfo Lite": func(code, name text) record {
 			return record{"country": name, "country_code": code, "continent_code": text("AS")}
 		},
-		"ip-location-db": func(code, _ text) record { return record{"country_code": code} },
+		"only a code": func(code, _ text) record { return record{"country_code": code} },
 	} {
 		t.Run(vendor, func(t *testing.T) {
 			countries, err := OpenCountries(database(t, map[string]record{
