@@ -43,7 +43,7 @@ func TestCDNMayKeepAPlainRedirectUntilItIsPurged(t *testing.T) {
 	onBoth(t, func(t *testing.T, k *kurz) {
 		tm := k.newTeam(t)
 		l := tm.plainLink(t)
-		equal(t, "Cache-Control", k.edge.Get(t, l.GetCode()).Header.Get("Cache-Control"), "public, max-age=0, s-maxage=30")
+		equal(t, "Cache-Control", k.edge.Get(t, l.GetCode()).Header.Get("Cache-Control"), "public, max-age=0, s-maxage=30, stale-if-error=0")
 
 		tm.edit(t, l, toURL(newURL()))
 		k.awaitSeen(t, &k.purged, l.GetShortUrl())

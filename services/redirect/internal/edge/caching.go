@@ -22,11 +22,16 @@ type caching struct {
 
 func newCaching(cdnMaxAge time.Duration) *caching {
 	c := &caching{cdn: cdnMaxAge > 0}
+	// Without this directive CloudFront serves expired redirects for as long as the edges fail.
+	var neverStale string
+	if c.cdn {
+		neverStale = ", stale-if-error=0"
+	}
 	for left := range c.private {
 		shared := min(left, int(cdnMaxAge/time.Second))
-		c.private[left] = fmt.Sprintf("private, max-age=%d", left)
-		c.sharedPermanent[left] = fmt.Sprintf("public, max-age=%d, s-maxage=%d", left, shared)
-		c.sharedTemporary[left] = fmt.Sprintf("public, max-age=0, s-maxage=%d", shared)
+		c.private[left] = fmt.Sprintf("private, max-age=%d%s", left, neverStale)
+		c.sharedPermanent[left] = fmt.Sprintf("public, max-age=%d, s-maxage=%d%s", left, shared, neverStale)
+		c.sharedTemporary[left] = fmt.Sprintf("public, max-age=0, s-maxage=%d%s", shared, neverStale)
 	}
 	return c
 }
@@ -35,7 +40,7 @@ func newCaching(cdnMaxAge time.Duration) *caching {
 func (c *caching) of(target []byte, e *lookup.Entry, now time.Time) string {
 	permanent := e.Status() == http.StatusMovedPermanently || e.Status() == http.StatusPermanentRedirect
 	// A change purges the short URL alone, so a CDN must keep no other way of writing it.
-	shared := c.cdn && !e.ForwardQuery && isShortPath(target, e.Ref.Code)
+	shared := c.cdn && !e.ForwardQuery && isShortPath(target, e.Ref.Code) && purgeable(e.Ref.Code)
 	if !permanent && !shared {
 		return noStore
 	}
@@ -47,6 +52,12 @@ func (c *caching) of(target []byte, e *lookup.Entry, now time.Time) string {
 	default:
 		return c.sharedTemporary[left]
 	}
+}
+
+// purgeable reports whether CloudFront can invalidate code's path and no other. It supports no
+// "~" in any spelling, is reported to refuse an apostrophe, and takes a final "*" for a wildcard.
+func purgeable(code string) bool {
+	return !strings.ContainsAny(code, "~'") && !strings.HasSuffix(code, "*")
 }
 
 // isShortPath reports whether target is what a browser asks for given code's short URL.
@@ -65,11 +76,11 @@ func isShortPath(target []byte, code string) bool {
 	return len(target) == 0
 }
 
-// escapes has each byte as a browser writes it in a path.
+// escapes has each byte as a browser writes it in the path of a short URL.
 var escapes = func() (table [256]string) {
 	for c := range table {
 		table[c] = string(rune(c))
-		if c <= ' ' || c > '~' || strings.ContainsRune("\"#<>?^`{|}", rune(c)) {
+		if c <= ' ' || c > '~' || strings.ContainsRune("\"#%<>?[\\]^`{|}", rune(c)) {
 			table[c] = fmt.Sprintf("%%%02X", c)
 		}
 	}
