@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 	"github.com/kurz-links/kurz/services/create/internal/cdn"
@@ -35,15 +36,15 @@ func newEvents(ctx context.Context, p *process.Process, service *links.Service) 
 			return err == nil, err
 		},
 	}
-	if s.SafeBrowsingKey != "" {
-		scanner, err := scan.SafeBrowsing(s.SafeBrowsingURL, s.SafeBrowsingKey)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", settings.Name("safe-browsing-url"), err)
-		}
+	scanner, err := openScanner(s, p.Log)
+	if err != nil {
+		return nil, err
+	}
+	if scanner != nil {
 		options.Scan = func(ctx context.Context, refs []link.Ref) error { return service.Scan(ctx, scanner, refs) }
 	}
 
-	purgers, err := openPurgers(ctx, s)
+	purgers, err := openPurgers(ctx, s, p.Log)
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +63,22 @@ func newEvents(ctx context.Context, p *process.Process, service *links.Service) 
 	return events.New(options), nil
 }
 
-func openPurgers(ctx context.Context, s *settings.Settings) (purgers []cdn.Purger, err error) {
+// openScanner returns nil if the settings have a key for no service.
+func openScanner(s *settings.Settings, log *slog.Logger) (scanner scan.Scanner, err error) {
+	switch {
+	case s.SafeBrowsingKey != "":
+		if scanner, err = scan.SafeBrowsing(s.SafeBrowsingURL, s.SafeBrowsingKey, s.SafeBrowsingQuota); err != nil {
+			return nil, fmt.Errorf("%s: %w", settings.Name("safe-browsing-url"), err)
+		}
+	case s.WebRiskKey != "":
+		if scanner, err = scan.WebRisk(s.WebRiskURL, s.WebRiskKey, log); err != nil {
+			return nil, fmt.Errorf("%s: %w", settings.Name("web-risk-url"), err)
+		}
+	}
+	return scanner, nil
+}
+
+func openPurgers(ctx context.Context, s *settings.Settings, log *slog.Logger) (purgers []cdn.Purger, err error) {
 	if s.CDNPurgeURL != "" {
 		purger, err := cdn.HTTP(s.CDNPurgeURL, s.CDNPurgeToken)
 		if err != nil {
@@ -75,7 +91,7 @@ func openPurgers(ctx context.Context, s *settings.Settings) (purgers []cdn.Purge
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", settings.Name("cloudfront-distribution"), err)
 		}
-		purgers = append(purgers, cdn.CloudFront(config, s.CloudFrontDistribution))
+		purgers = append(purgers, cdn.CloudFront(config, s.CloudFrontDistribution, log))
 	}
 	return purgers, nil
 }

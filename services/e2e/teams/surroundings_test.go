@@ -1,6 +1,8 @@
 package teams
 
 import (
+	"crypto/sha256"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,6 +14,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/kurz-links/kurz/services/e2e/internal/rig"
 	"github.com/kurz-links/kurz/services/e2e/internal/rigtest"
@@ -72,6 +76,7 @@ func (s *surroundings) args() []string {
 		"--webhook-allow-private", "--trusted-proxies=127.0.0.0/8",
 		"--blocklist=" + s.blocklist, "--geoip-db=" + s.countries,
 		"--safe-browsing-url=" + s.scanner.URL, "--safe-browsing-key=" + scannerKey,
+		"--safe-browsing-quota=1000000", // The other tests' links would make each scan wait its turn.
 		"--cdn-max-age=30s", "--cdn-purge-url=" + s.cdn.URL, "--cdn-purge-token=" + purgeToken,
 	}
 }
@@ -90,34 +95,34 @@ func (s *surroundings) addToBlocklist(t *testing.T, line string) {
 	rigtest.Check(t, errors.Join(err, list.Close()))
 }
 
-// scan answers as Safe Browsing's Lookup API does.
+// hashPrefix is how Safe Browsing is asked about a URL that is in its canonical form.
+func hashPrefix(url string) string {
+	hash := sha256.Sum256([]byte(strings.TrimPrefix(url, "https://")))
+	return base64.URLEncoding.EncodeToString(hash[:4])
+}
+
+// scan answers as Safe Browsing's hashes.search does, in protobuf.
 func (s *surroundings) scan(w http.ResponseWriter, r *http.Request) {
-	type entry struct {
-		URL string `json:"url"`
-	}
-	type match struct {
-		ThreatType string `json:"threatType"`
-		Threat     entry  `json:"threat"`
-	}
-	var (
-		request struct {
-			ThreatInfo struct{ ThreatEntries []entry }
-		}
-		reply struct {
-			Matches []match `json:"matches,omitempty"`
-		}
-	)
-	if r.URL.Path != "/v4/threatMatches:find" || r.URL.Query().Get("key") != scannerKey || json.NewDecoder(r.Body).Decode(&request) != nil {
+	query := r.URL.Query()
+	if r.Method != http.MethodGet || r.URL.Path != "/v5/hashes:search" || query.Get("key") != scannerKey || query.Has("alt") {
 		w.WriteHeader(http.StatusBadRequest)
 		return
 	}
-	for _, e := range request.ThreatInfo.ThreatEntries {
-		s.note(&s.scanned, e.URL)
-		if strings.Contains(e.URL, unsafeHost) {
-			reply.Matches = append(reply.Matches, match{ThreatType: "MALWARE", Threat: e})
-		}
+	s.note(&s.scanned, query["hashPrefixes"]...)
+	field := func(number protowire.Number, value []byte) []byte {
+		return protowire.AppendBytes(protowire.AppendTag(nil, number, protowire.BytesType), value)
 	}
-	_ = json.NewEncoder(w).Encode(reply) // A caller that has gone asks again.
+	firstField := func(value uint64) []byte {
+		return protowire.AppendVarint(protowire.AppendTag(nil, 1, protowire.VarintType), value)
+	}
+	const malware, cacheSeconds = 1, 300
+	reply := field(2, firstField(cacheSeconds))
+	if slices.Contains(query["hashPrefixes"], hashPrefix(unsafeHost+"/")) {
+		hash := sha256.Sum256([]byte(unsafeHost + "/"))
+		reply = append(reply, field(1, append(field(1, hash[:]), field(2, firstField(malware))...))...)
+	}
+	w.Header().Set("Content-Type", "application/x-protobuf")
+	_, _ = w.Write(reply) // A caller that has gone asks again.
 }
 
 func (s *surroundings) purge(w http.ResponseWriter, r *http.Request) {

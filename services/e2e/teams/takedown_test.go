@@ -52,8 +52,8 @@ func TestScannerTakesDownNewAndEditedLinks(t *testing.T) {
 		tm := k.newTeam(t)
 		unsafe := func() string { return "https://" + unsafeHost + "/" + unique("page") }
 		safe, edited := tm.plainLink(t), tm.plainLink(t)
-		k.awaitSeen(t, &k.scanned, safe.GetUrl())
-		k.awaitSeen(t, &k.scanned, edited.GetUrl())
+		k.awaitSeen(t, &k.scanned, hashPrefix(safe.GetUrl()))
+		k.awaitSeen(t, &k.scanned, hashPrefix(edited.GetUrl()))
 		k.awaitRedirect(t, edited)
 
 		for _, l := range []*kurzv1.Link{

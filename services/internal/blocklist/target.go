@@ -62,10 +62,13 @@ func (t target) parameters() []string {
 	return parameters
 }
 
-// fold lowers the case of s and undoes any depth of percent-encoding, in one pass.
-func fold(s string) string {
+// fold lowers the case of s and undoes its percent-encoding.
+func fold(s string) string { return strings.ToLower(Unescape(s)) }
+
+// Unescape undoes any depth of percent-encoding, in one pass.
+func Unescape(s string) string {
 	if !strings.Contains(s, "%") {
-		return strings.ToLower(s)
+		return s
 	}
 	out := make([]byte, 0, len(s))
 	for i := range len(s) {
@@ -78,5 +81,5 @@ func fold(s string) string {
 			out = append(out[:n-3], byte(b))
 		}
 	}
-	return strings.ToLower(string(out))
+	return string(out)
 }

@@ -61,11 +61,14 @@ type Settings struct {
 	WorkspaceRate int `group:"API rates" default:"60000" help:"Calls a minute for each workspace, counted as for a key; 0 is no limit."`
 	AliasRate     int `group:"API rates" default:"1200" help:"Aliases a minute that a workspace may ask for; 0 is no limit."`
 
-	Blocklist       string `group:"Abuse" placeholder:"FILE" help:"Hosts or URLs that links may not lead to, one a line. Reloaded on change."`
-	SafeBrowsingKey string `group:"Abuse" placeholder:"KEY" help:"A Google Safe Browsing API key, to scan new destinations with."`
-	SafeBrowsingURL string `group:"Abuse" name:"safe-browsing-url" default:"https://safebrowsing.googleapis.com" help:"Where the Safe Browsing API is. Not called without a key."`
+	Blocklist         string `group:"Abuse" placeholder:"FILE" help:"Hosts or URLs that links may not lead to, one a line. Reloaded on change."`
+	SafeBrowsingKey   string `group:"Abuse" placeholder:"KEY" help:"A Google Safe Browsing API key, to scan new destinations with. Google allows it for non-commercial use only; otherwise use --web-risk-key."`
+	SafeBrowsingURL   string `group:"Abuse" name:"safe-browsing-url" default:"https://safebrowsing.googleapis.com" help:"Where the Safe Browsing API (v5) is. Not called without a key."`
+	SafeBrowsingQuota int    `group:"Abuse" default:"10000" help:"Requests a day that one create instance may send to Safe Browsing, 500 or more. Look-ups are gathered to fit."`
+	WebRiskKey        string `group:"Abuse" placeholder:"KEY" help:"A Google Web Risk API key, to scan new destinations with instead. It allows commercial use, and Google bills each look-up past a free allowance."`
+	WebRiskURL        string `group:"Abuse" name:"web-risk-url" default:"https://webrisk.googleapis.com" help:"Where the Web Risk API is. Not called without a key."`
 
-	GeoIPDB          string        `group:"Analytics" name:"geoip-db" placeholder:"FILE" help:"A MaxMind-format database, for stats and rules by country. Read at the start."`
+	GeoIPDB          string        `group:"Analytics" name:"geoip-db" placeholder:"FILE" help:"An .mmdb database, such as MaxMind's or IPinfo's, for stats and rules by country. Read at the start."`
 	CountryHeader    string        `group:"Analytics" placeholder:"NAME" help:"The header in which a trusted proxy names the visitor's country. By default those of Cloudflare and CloudFront."`
 	Archive          string        `group:"Analytics" placeholder:"DIR|s3://BUCKET/PREFIX" help:"Where to keep raw clicks as Parquet. Without it, only counts are kept."`
 	ArchiveRetention time.Duration `group:"Analytics" default:"9600h" help:"How long the archive keeps a day's clicks (9600h is 400 days); 0s is for good."`

@@ -74,6 +74,7 @@ func TestBadValueNamesItsSetting(t *testing.T) {
 		{"cache-size", "lots"},
 		{"cache-size", "256"},
 		{"store-timeout", "-1s"},
+		{"safe-browsing-quota", "499"},
 		{"tls-key", "key.pem"},
 		{"mutual-tls", "true"},
 		{"edge-tls-addr", "8443"},
@@ -100,6 +101,15 @@ func TestServiceKeyMustNotOpenUsersCalls(t *testing.T) {
 	key := strings.Repeat("k", 24)
 	if _, err := parse(t, nil, "--admin-key", key, "--service-key", key); err == nil {
 		t.Error("one key was accepted as both")
+	}
+}
+
+func TestOnlyOneScannerCanBeChosen(t *testing.T) {
+	if _, err := parse(t, []string{"KURZ_WEB_RISK_KEY=a"}); err != nil {
+		t.Error(err)
+	}
+	if _, err := parse(t, []string{"KURZ_WEB_RISK_KEY=a"}, "--safe-browsing-key=b"); err == nil || !strings.Contains(err.Error(), "choose one") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -58,6 +58,8 @@ func (s *Settings) Validate() error {
 	require(s.MaxConnections >= 1, "max-connections", "must be at least 1")
 	require(s.CreateRate >= 0, "create-rate", "must not be negative")
 	require(s.DrainDelay >= 0 && s.DrainDelay <= 10*time.Minute, "drain-delay", "must be between 0s and 10m")
+	require(s.SafeBrowsingQuota >= 500, "safe-browsing-quota", "must be at least 500")
+	require(s.SafeBrowsingKey == "" || s.WebRiskKey == "", "web-risk-key", "can't be used with --safe-browsing-key; choose one")
 	require(s.CountryHeader == "" || awsName.MatchString(s.CountryHeader), "country-header", nameRule)
 	require(s.ArchiveRetention == 0 || s.ArchiveRetention >= 24*time.Hour, "archive-retention", "must be 0s, or at least 24h")
 	require(s.KeyRate >= 0, "key-rate", "must not be negative")

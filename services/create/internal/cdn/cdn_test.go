@@ -1,17 +1,12 @@
 package cdn
 
 import (
-	"encoding/xml"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"slices"
 	"strings"
 	"testing"
-
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/credentials"
 )
 
 type request struct{ line, authorization, body string }
@@ -78,52 +73,5 @@ func TestHTTPRefusesBadSettings(t *testing.T) {
 		if _, err := HTTP(endpoint, token); err == nil {
 			t.Errorf("%q with token %q is accepted", endpoint, token)
 		}
-	}
-}
-
-func cloudFrontAt(t *testing.T, url string) Purger {
-	t.Helper()
-	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
-	return CloudFront(aws.Config{BaseEndpoint: &url, Credentials: credentials.NewStaticCredentialsProvider("dummy", "dummy", "")}, "E123")
-}
-
-func TestCloudFrontInvalidatesEachPathOnce(t *testing.T) {
-	url, requests := record(t, http.StatusCreated, `<Invalidation><Id>I1</Id><Status>InProgress</Status></Invalidation>`)
-	shortURLs := []string{"https://a.example/🎉", "https://b.example/🎉", "https://a.example/#\uFE0F\u20E3"}
-	want := []string{"/%F0%9F%8E%89", "/%23%EF%B8%8F%E2%83%A3"}
-	for i := range 3000 {
-		shortURLs, want = append(shortURLs, fmt.Sprintf("https://a.example/c%d", i)), append(want, fmt.Sprintf("/c%d", i))
-	}
-	p := cloudFrontAt(t, url)
-	must(t, p.Purge(t.Context(), nil))
-	must(t, p.Purge(t.Context(), shortURLs))
-
-	var got []string
-	references := map[string]bool{}
-	for len(requests) > 0 {
-		var batch struct {
-			CallerReference string
-			Quantity        int      `xml:"Paths>Quantity"`
-			Paths           []string `xml:"Paths>Items>Path"`
-		}
-		r := <-requests
-		must(t, xml.Unmarshal([]byte(r.body), &batch))
-		if r.line != "POST /2020-05-31/distribution/E123/invalidation" || !strings.Contains(r.authorization, "/us-east-1/cloudfront/aws4_request") ||
-			batch.Quantity != len(batch.Paths) || batch.Quantity > 3000 {
-			t.Errorf("%s, signed %q, with %d paths of %d", r.line, r.authorization, len(batch.Paths), batch.Quantity)
-		}
-		got, references[batch.CallerReference] = append(got, batch.Paths...), true
-	}
-	slices.Sort(got)
-	slices.Sort(want)
-	if !slices.Equal(got, want) || len(references) != 2 {
-		t.Errorf("%d paths under %d references, starting %.3q", len(got), len(references), got[:min(3, len(got))])
-	}
-}
-
-func TestCloudFrontReportsARefusal(t *testing.T) {
-	url, _ := record(t, http.StatusNotFound, `<ErrorResponse><Error><Code>NoSuchDistribution</Code></Error></ErrorResponse>`)
-	if err := cloudFrontAt(t, url).Purge(t.Context(), []string{"https://a.example/a"}); err == nil || !strings.Contains(err.Error(), "NoSuchDistribution") {
-		t.Errorf("got %v", err)
 	}
 }

@@ -32,8 +32,9 @@ const (
 
 const (
 	webhookTimeout = 10 * time.Second
-	refsTimeout    = time.Minute
-	refsPerCall    = 500
+	// refsTimeout lets purges and scans queue for their services' quotas, which a large import uses up.
+	refsTimeout = 10 * time.Minute
+	refsPerCall = 500
 )
 
 // jobs returns what follows from c. With an error it returns all but the webhooks' jobs.

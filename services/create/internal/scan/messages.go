@@ -1,50 +1,140 @@
 package scan
 
-// The Lookup API's messages, as far as they are used.
-type (
-	findRequest struct {
-		Client     clientInfo `json:"client"`
-		ThreatInfo threatInfo `json:"threatInfo"`
-	}
-	clientInfo struct {
-		ClientID      string `json:"clientId"`
-		ClientVersion string `json:"clientVersion"`
-	}
-	threatInfo struct {
-		ThreatTypes      []Threat `json:"threatTypes"`
-		PlatformTypes    []string `json:"platformTypes"`
-		ThreatEntryTypes []string `json:"threatEntryTypes"`
-		ThreatEntries    []entry  `json:"threatEntries"`
-	}
-	entry struct {
-		URL string `json:"url"`
-	}
-	findResponse struct {
-		Matches []match `json:"matches"`
-	}
-	match struct {
-		ThreatType Threat `json:"threatType"`
-		Threat     entry  `json:"threat"`
-	}
-	errorResponse struct {
-		Error struct {
-			Message string `json:"message"`
-		} `json:"error"`
-	}
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
 )
 
-func newFindRequest(urls []string) findRequest {
-	entries := make([]entry, len(urls))
-	for i, url := range urls {
-		entries[i].URL = url
+// The messages of google.security.safebrowsing.v5 that hashes.search answers with. Google
+// publishes no Go package that reads them as protobuf.
+type (
+	searchHashesResponse struct {
+		FullHashes    []fullHash `json:"fullHashes"`
+		CacheDuration duration   `json:"cacheDuration"`
 	}
-	return findRequest{
-		Client: clientInfo{ClientID: "kurz", ClientVersion: "1"},
-		ThreatInfo: threatInfo{
-			ThreatTypes:      []Threat{"MALWARE", "SOCIAL_ENGINEERING", "UNWANTED_SOFTWARE", "POTENTIALLY_HARMFUL_APPLICATION"},
-			PlatformTypes:    []string{"ANY_PLATFORM"},
-			ThreatEntryTypes: []string{"URL"},
-			ThreatEntries:    entries,
-		},
+	fullHash struct {
+		Hash    []byte           `json:"fullHash"`
+		Details []fullHashDetail `json:"fullHashDetails"`
 	}
+	fullHashDetail struct {
+		ThreatType threatType `json:"threatType"`
+		// Attributes matter only by their presence.
+		Attributes []json.RawMessage `json:"attributes"`
+	}
+	// threatType is empty if this release does not know it.
+	threatType string
+	duration   time.Duration
+)
+
+// threatTypes are in the order of their numbers.
+var threatTypes = []threatType{"", "MALWARE", "SOCIAL_ENGINEERING", "UNWANTED_SOFTWARE", "POTENTIALLY_HARMFUL_APPLICATION"}
+
+func (t *threatType) UnmarshalJSON(text []byte) error {
+	if name := threatType(bytes.Trim(text, `"`)); slices.Contains(threatTypes, name) {
+		*t = name
+	}
+	return nil
+}
+
+func (d *duration) UnmarshalText(text []byte) error {
+	parsed, err := time.ParseDuration(string(text))
+	*d = duration(parsed)
+	return err
+}
+
+// threat returns "" if no detail calls for a takedown. The API has clients disregard unknown types
+// and attributes, and both known attributes (CANARY, FRAME_ONLY) say not to block a whole page.
+func (h fullHash) threat() Threat {
+	for _, detail := range h.Details {
+		if detail.ThreatType != "" && len(detail.Attributes) == 0 {
+			return googleThreat(string(detail.ThreatType))
+		}
+	}
+	return ""
+}
+
+// decodeSearchHashes reads either encoding. The API's description promises JSON, but the service
+// is reported to answer only in protobuf, and to refuse alt=json.
+func decodeSearchHashes(body []byte, contentType string) (response searchHashesResponse, err error) {
+	switch {
+	case strings.Contains(contentType, "json") || bytes.HasPrefix(body, []byte("{")):
+		err = json.Unmarshal(body, &response)
+	case len(body) == 0 && !strings.Contains(contentType, "protobuf"):
+		// No bytes are a valid message, and would pass every URL.
+		err = errors.New("it is empty")
+	default:
+		err = eachField(body, response.setField)
+	}
+	return response, err
+}
+
+// field is one field of a protobuf message. Its wire type decides which value is set.
+type field struct {
+	number protowire.Number
+	varint uint64
+	bytes  []byte
+}
+
+func (r *searchHashesResponse) setField(f field) error {
+	switch f.number {
+	case 1:
+		r.FullHashes = append(r.FullHashes, fullHash{})
+		return eachField(f.bytes, r.FullHashes[len(r.FullHashes)-1].setField)
+	case 2:
+		var d durationpb.Duration
+		err := proto.Unmarshal(f.bytes, &d)
+		r.CacheDuration = duration(d.AsDuration())
+		return err
+	}
+	return nil
+}
+
+func (h *fullHash) setField(f field) error {
+	switch f.number {
+	case 1:
+		h.Hash = f.bytes
+	case 2:
+		h.Details = append(h.Details, fullHashDetail{})
+		return eachField(f.bytes, h.Details[len(h.Details)-1].setField)
+	}
+	return nil
+}
+
+func (d *fullHashDetail) setField(f field) error {
+	switch {
+	case f.number == 1 && f.varint < uint64(len(threatTypes)):
+		d.ThreatType = threatTypes[f.varint]
+	case f.number == 2:
+		d.Attributes = append(d.Attributes, nil)
+	}
+	return nil
+}
+
+func eachField(message []byte, set func(field) error) error {
+	for len(message) > 0 {
+		number, wireType, size := protowire.ConsumeField(message)
+		if size < 0 {
+			return protowire.ParseError(size)
+		}
+		_, _, tagSize := protowire.ConsumeTag(message)
+		f := field{number: number}
+		if wireType == protowire.VarintType {
+			f.varint, _ = protowire.ConsumeVarint(message[tagSize:])
+		} else if wireType == protowire.BytesType {
+			f.bytes, _ = protowire.ConsumeBytes(message[tagSize:])
+		}
+		if err := set(f); err != nil {
+			return err
+		}
+		message = message[size:]
+	}
+	return nil
 }

@@ -15,8 +15,6 @@ const (
 
 // pause keeps requests away from a service that has just failed.
 type pause struct {
-	now func() time.Time
-
 	mu     sync.Mutex
 	length time.Duration
 	until  time.Time
@@ -27,7 +25,7 @@ type pause struct {
 func (p *pause) check() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if left := p.until.Sub(p.now()); left > 0 {
+	if left := time.Until(p.until); left > 0 {
 		return fmt.Errorf("backing off for %s after: %w", left.Round(time.Millisecond), p.cause)
 	}
 	return nil
@@ -38,7 +36,7 @@ func (p *pause) failed(cause error, retryAfter string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	// Requests that fail together count as one failure.
-	if p.now().Before(p.until) {
+	if time.Now().Before(p.until) {
 		return
 	}
 	p.length = min(max(2*p.length, firstPause), longestPause)
@@ -46,7 +44,7 @@ func (p *pause) failed(cause error, retryAfter string) {
 	if seconds, err := strconv.ParseUint(retryAfter, 10, 32); err == nil {
 		wait = max(wait, time.Duration(seconds)*time.Second)
 	}
-	p.until, p.cause = p.now().Add(min(wait, longestPause)), cause
+	p.until, p.cause = time.Now().Add(min(wait, longestPause)), cause
 }
 
 func (p *pause) succeeded() {

@@ -1,118 +1,116 @@
 package scan
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
-	"errors"
+	"crypto/sha256"
+	"encoding/base64"
 	"fmt"
-	"io"
-	"net/http"
 	"net/url"
-	"slices"
-	"strings"
 	"time"
 )
 
-const (
-	// maxBatch is the API's limit on URLs in a request.
-	maxBatch       = 500
-	requestTimeout = 15 * time.Second
-	// An answer repeats each URL, of up to 32 KiB, for each list that has it.
-	maxAnswerBytes = 64 << 20
-	maxErrorBytes  = 4 << 10
-)
+// prefixBytes is how much of a hash the API is sent.
+const prefixBytes = 4
 
 type safeBrowsing struct {
-	// url holds the key, so no error may quote it.
-	url    string
-	key    string
-	client *http.Client
-	pause  pause
+	method  *googleMethod
+	cache   cache
+	batcher *batcher
 }
 
-// SafeBrowsing returns a scanner on Google's Safe Browsing Lookup API, version 4, which
-// is sent each URL in full. endpoint is the API's root, "https://safebrowsing.googleapis.com".
+// SafeBrowsing returns a scanner on Google's Safe Browsing API, version 5, which is for
+// non-commercial use only. It is sent the first bytes of hashes, never a URL. endpoint is the
+// API's root, "https://safebrowsing.googleapis.com".
 //
-// After a failed request, scans fail at once for a time that doubles from a second to
-// half an hour, or for as long as Retry-After asks within that. Callers do the retrying.
-func SafeBrowsing(endpoint, key string) (Scanner, error) {
-	u, err := url.Parse(endpoint)
-	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return nil, errors.New("the Safe Browsing endpoint must be an http or https URL")
+// Concurrent scans share requests, and wait as long as it takes to send at most dailyQuota in any
+// 24 hours. After a failed request, scans fail for a time that doubles from a second to half an
+// hour, or for as long as Retry-After asks within that. Callers do the retrying.
+func SafeBrowsing(endpoint, key string, dailyQuota int) (Scanner, error) {
+	method, err := newGoogleMethod("Safe Browsing", endpoint, "v5/hashes:search", key)
+	if err != nil {
+		return nil, err
 	}
-	if key == "" {
-		return nil, errors.New("the Safe Browsing key is empty")
-	}
-	u = u.JoinPath("v4/threatMatches:find")
-	u.RawQuery = url.Values{"key": {key}}.Encode()
-	return &safeBrowsing{
-		url: u.String(),
-		key: key,
-		client: &http.Client{
-			Timeout: requestTimeout,
-			// A redirect would pass the key on in its Referer.
-			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		},
-		pause: pause{now: time.Now},
-	}, nil
+	s := &safeBrowsing{method: method, cache: newCache()}
+	s.batcher = newBatcher(dailyQuota, s.search)
+	return s, nil
 }
 
 func (s *safeBrowsing) Scan(ctx context.Context, urls []string) (map[string]Threat, error) {
+	var (
+		listings []listing
+		missing  []string
+		hashes   = map[string][]hash{}
+	)
+	for _, u := range urls {
+		for _, expression := range expressions(u) {
+			h := sha256.Sum256([]byte(expression))
+			hashes[u] = append(hashes[u], h)
+			prefix := string(h[:prefixBytes])
+			if cached, ok := s.cache.get(prefix); ok {
+				listings = append(listings, cached...)
+			} else {
+				missing = append(missing, prefix)
+			}
+		}
+	}
+	found, err := s.lookUp(ctx, missing)
+
+	// Many hashes share a prefix, so only a whole one is a match.
+	listed := map[hash]Threat{}
+	for _, l := range append(listings, found...) {
+		listed[l.hash] = l.threat
+	}
 	threats := map[string]Threat{}
-	urls = slices.Compact(slices.Sorted(slices.Values(urls)))
-	for batch := range slices.Chunk(urls, maxBatch) {
-		if err := s.pause.check(); err != nil {
-			return threats, fmt.Errorf("ask Safe Browsing: %w", err)
+	for u, own := range hashes {
+		for _, h := range own {
+			if threat, ok := listed[h]; ok {
+				threats[u] = threat
+			}
 		}
-		matches, retryAfter, err := s.find(ctx, batch)
+	}
+	return threats, err
+}
+
+func (s *safeBrowsing) lookUp(ctx context.Context, prefixes []string) ([]listing, error) {
+	if len(prefixes) == 0 {
+		return nil, nil
+	}
+	// Failing before the queue keeps the quota for when the service is back.
+	if err := s.method.ready(); err != nil {
+		return nil, err
+	}
+	return s.batcher.lookUp(ctx, prefixes)
+}
+
+// search makes one request, and caches the answer for each prefix, also for those with no listing.
+func (s *safeBrowsing) search(ctx context.Context, prefixes []string) (map[string][]listing, error) {
+	query := url.Values{}
+	for _, prefix := range prefixes {
+		query.Add("hashPrefixes", base64.URLEncoding.EncodeToString([]byte(prefix)))
+	}
+	var response searchHashesResponse
+	err := s.method.attempt(ctx, func() error {
+		body, contentType, err := s.method.get(ctx, query)
 		if err != nil {
-			if ctx.Err() != nil {
-				return threats, fmt.Errorf("ask Safe Browsing: %w", ctx.Err())
-			}
-			err = errors.New(s.redact(err.Error()))
-			s.pause.failed(err, retryAfter)
-			return threats, fmt.Errorf("ask Safe Browsing: %w", err)
+			return err
 		}
-		s.pause.succeeded()
-		for _, m := range matches {
-			if _, asked := slices.BinarySearch(batch, m.Threat.URL); asked && threats[m.Threat.URL] == "" {
-				threats[m.Threat.URL] = m.ThreatType
-			}
+		if response, err = decodeSearchHashes(body, contentType); err != nil {
+			return fmt.Errorf("decode the answer: %w", err)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	found := map[string][]listing{}
+	for _, full := range response.FullHashes {
+		if threat := full.threat(); threat != "" && len(full.Hash) == sha256.Size {
+			prefix := string(full.Hash[:prefixBytes])
+			found[prefix] = append(found[prefix], listing{hash: hash(full.Hash), threat: threat})
 		}
 	}
-	return threats, nil
-}
-
-func (s *safeBrowsing) find(ctx context.Context, urls []string) (matches []match, retryAfter string, err error) {
-	body, err := json.Marshal(newFindRequest(urls))
-	if err != nil {
-		return nil, "", err
+	for _, prefix := range prefixes {
+		s.cache.set(prefix, found[prefix], time.Duration(response.CacheDuration))
 	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, s.url, bytes.NewReader(body))
-	if err != nil {
-		return nil, "", err
-	}
-	req.Header.Set("Content-Type", "application/json")
-	resp, err := s.client.Do(req)
-	if err != nil {
-		return nil, "", err
-	}
-	defer resp.Body.Close()
-
-	if resp.StatusCode != http.StatusOK {
-		var refusal errorResponse
-		// The status is enough where the body is not Google's.
-		_ = json.NewDecoder(io.LimitReader(resp.Body, maxErrorBytes)).Decode(&refusal)
-		return nil, resp.Header.Get("Retry-After"), errors.New(strings.TrimSpace(resp.Status + " " + refusal.Error.Message))
-	}
-	var answer findResponse
-	if err := json.NewDecoder(io.LimitReader(resp.Body, maxAnswerBytes)).Decode(&answer); err != nil {
-		return nil, "", fmt.Errorf("read the answer: %w", err)
-	}
-	return answer.Matches, "", nil
-}
-
-func (s *safeBrowsing) redact(text string) string {
-	return strings.NewReplacer(url.QueryEscape(s.key), "REDACTED", s.key, "REDACTED").Replace(text)
+	return found, nil
 }

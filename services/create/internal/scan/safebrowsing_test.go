@@ -2,159 +2,192 @@ package scan
 
 import (
 	"context"
-	"encoding/json"
+	"crypto/sha256"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"maps"
 	"net/http"
-	"net/http/httptest"
+	"os"
 	"slices"
 	"strings"
-	"sync/atomic"
+	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
-const testKey = "secret/key+1"
+var safeBrowsingService = services["SafeBrowsing"]
 
-// lookupAPI answers as the Lookup API's documentation says, and lists URLs that hold "malware".
-// It shares no types with the client, so that a misspelt field is caught.
-func lookupAPI(w http.ResponseWriter, r *http.Request) {
-	var request struct {
-		Client     map[string]string `json:"client"`
-		ThreatInfo struct {
-			ThreatTypes      []string            `json:"threatTypes"`
-			PlatformTypes    []string            `json:"platformTypes"`
-			ThreatEntryTypes []string            `json:"threatEntryTypes"`
-			ThreatEntries    []map[string]string `json:"threatEntries"`
-		} `json:"threatInfo"`
-	}
-	decoder := json.NewDecoder(r.Body)
-	decoder.DisallowUnknownFields()
-	err := decoder.Decode(&request)
-	info := request.ThreatInfo
-	if err != nil || r.Method != http.MethodPost || r.URL.Path != "/v4/threatMatches:find" || r.URL.Query().Get("key") != testKey ||
-		r.Header.Get("Content-Type") != "application/json" || request.Client["clientId"] == "" || len(info.ThreatEntries) > 500 ||
-		!slices.Contains(info.ThreatTypes, "MALWARE") || len(info.PlatformTypes) == 0 || !slices.Contains(info.ThreatEntryTypes, "URL") {
-		http.Error(w, `{"error": {"code": 400, "message": "Invalid request.", "status": "INVALID_ARGUMENT"}}`, http.StatusBadRequest)
-		return
-	}
-	var matches []string
-	for _, e := range info.ThreatEntries {
-		if strings.Contains(e["url"], "malware") {
-			matches = append(matches, fmt.Sprintf(`{"threatType": "MALWARE", "platformType": "ANY_PLATFORM", "threatEntryType": "URL",
-				"threat": {"url": %q}, "cacheDuration": "300.000s"}`, e["url"]))
+// hashesAPI answers as the description of hashes.search says, and lists expressions as malware.
+// Under every tenth prefix it also has the hash of something else.
+func hashesAPI(listed ...string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		query := r.URL.Query()
+		valid := r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, "/v5/hashes:search") &&
+			query.Get("key") == testKey && len(query) == 2 && len(query["hashPrefixes"]) <= 1000 && len(r.URL.String()) <= 16<<10
+		var found []string
+		add := func(h []byte) {
+			found = append(found, fmt.Sprintf(`{"fullHash":%q,"fullHashDetails":[{"threatType":"MALWARE"}]}`, base64.StdEncoding.EncodeToString(h)))
 		}
+		for i, text := range query["hashPrefixes"] {
+			prefix, err := base64.URLEncoding.DecodeString(text)
+			valid = valid && err == nil && len(prefix) == 4
+			for _, expression := range listed {
+				if h := sha256.Sum256([]byte(expression)); slices.Equal(h[:4], prefix) {
+					add(h[:])
+				}
+			}
+			if i%10 == 0 {
+				add(append(prefix, make([]byte, 28)...))
+			}
+		}
+		if !valid {
+			http.Error(w, `{"error": {"code": 400, "message": "Invalid request.", "status": "INVALID_ARGUMENT"}}`, http.StatusBadRequest)
+			return
+		}
+		fmt.Fprintf(w, `{"fullHashes":[%s],"cacheDuration":"300s"}`, strings.Join(found, ","))
 	}
-	if len(matches) == 0 {
-		fmt.Fprint(w, "{}")
-		return
-	}
-	fmt.Fprintf(w, `{"matches": [%s]}`, strings.Join(matches, ","))
 }
 
-func start(t *testing.T, handler http.HandlerFunc) (*safeBrowsing, *atomic.Int32) {
-	t.Helper()
-	var requests atomic.Int32
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		requests.Add(1)
-		handler(w, r)
-	}))
-	t.Cleanup(server.Close)
-	s, err := SafeBrowsing(server.URL+"/", testKey)
-	if err != nil {
-		t.Fatal(err)
+func TestSafeBrowsingFindsThreatsAcrossRequests(t *testing.T) {
+	s, requests := safeBrowsingService.onLoopback(t, hashesAPI("bad.example/", "site.example/files/", "site.example/get?id=7"))
+	want := map[string]Threat{
+		"https://www.bad.example:8443/a/b?c#d":                     malware,
+		"https://site.example/files/" + strings.Repeat("x", 30000): malware,
+		"https://site.example/get?id=7":                            malware,
 	}
-	return s.(*safeBrowsing), &requests
-}
-
-func TestScanFindsThreatsAcrossBatches(t *testing.T) {
-	s, requests := start(t, lookupAPI)
-	want := map[string]Threat{"https://a.example/malware?a&b": "MALWARE", "https://z.example/malware": "MALWARE"}
-	urls := slices.Collect(maps.Keys(want))
-	for i := range 999 {
+	urls := append(slices.Collect(maps.Keys(want)), "https://site.example/get?id=8", "https://notbad.example/")
+	for i := range 1200 {
 		url := fmt.Sprintf("https://fine.example/%d", i)
 		urls = append(urls, url, url)
 	}
 	got, err := s.Scan(t.Context(), urls)
 	if err != nil || !maps.Equal(got, want) || requests.Load() != 3 {
-		t.Errorf("got %v, %v after %d requests", got, err, requests.Load())
+		t.Errorf("got %.60v, %v after %d requests", got, err, requests.Load())
 	}
 }
 
-func TestFailuresAreErrorsWithoutTheKey(t *testing.T) {
-	for name, handler := range map[string]http.HandlerFunc{
-		"echo": func(w http.ResponseWriter, r *http.Request) {
-			http.Error(w, fmt.Sprintf(`{"error": {"message": "%s in %s"}}`, testKey, r.URL), http.StatusForbidden)
-		},
-		"hang up":  func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
-		"not JSON": func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>") },
-		"redirect": func(w http.ResponseWriter, r *http.Request) {
-			http.Redirect(w, r, "/other", http.StatusTemporaryRedirect)
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			s, requests := start(t, handler)
-			_, err := s.Scan(t.Context(), []string{"https://a.example/"})
-			if err == nil || strings.Contains(err.Error(), "secret") || requests.Load() != 1 {
-				t.Errorf("got %v after %d requests", err, requests.Load())
+// Both files hold one answer, which buf encoded from Google's safebrowsing.proto. Each host has its
+// own details: plain; an unknown type, a canary and a plain one; and only some to disregard.
+func TestSafeBrowsingReadsBothEncodingsAndCachesAsTold(t *testing.T) {
+	for file, contentType := range map[string]string{"search_hashes.binpb": "application/x-protobuf", "search_hashes.json": "application/json"} {
+		answer, err := os.ReadFile("testdata/" + file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		synctest.Test(t, func(t *testing.T) {
+			s, requests := safeBrowsingService.inMemory(t, func(w http.ResponseWriter, _ *http.Request) {
+				w.Header().Set("Content-Type", contentType)
+				_, _ = w.Write(answer)
+			})
+			want := map[string]Threat{"https://malware.example/a": malware, "https://mixed.example/": googleThreat("SOCIAL_ENGINEERING")}
+			urls := append(slices.Collect(maps.Keys(want)), "https://unenforced.example/", "https://clean.example/")
+			// The answer may be cached for 300.5 seconds.
+			for _, step := range []struct {
+				after    time.Duration
+				requests int32
+			}{{0, 1}, {300_400 * time.Millisecond, 1}, {200 * time.Millisecond, 2}} {
+				time.Sleep(step.after)
+				if got, err := s.Scan(t.Context(), urls); err != nil || !maps.Equal(got, want) || requests.Load() != step.requests {
+					t.Errorf("%s, %v later: got %v, %v after %d requests", file, step.after, got, err, requests.Load())
+				}
+			}
+		})
+		for size := 1; size < len(answer); size++ {
+			if got, err := decodeSearchHashes(answer[:size], contentType); err == nil && len(got.FullHashes) == 0 {
+				t.Errorf("the first %d bytes of %s pass for a clean answer", size, file)
+			}
+		}
+	}
+}
+
+// scanFor has eight callers, as many as the outbox has, each scan so many new links at a time,
+// one of them unsafe. It returns how many links were scanned, and the longest wait.
+func scanFor(t *testing.T, s Scanner, length, pause time.Duration, size int) (links int, longest time.Duration) {
+	var (
+		mu      sync.Mutex
+		callers sync.WaitGroup
+	)
+	end := time.Now().Add(length)
+	for caller := range 8 {
+		callers.Go(func() {
+			for time.Sleep(time.Duration(caller) * pause / 8); time.Now().Before(end); time.Sleep(pause) {
+				began := time.Now()
+				urls := make([]string, size)
+				for i := range urls {
+					urls[i] = fmt.Sprintf("https://fine.example/%d-%d-%d", caller, began.UnixMilli(), i)
+				}
+				urls[0] = strings.Replace(urls[0], "fine", "bad", 1)
+				if got, err := s.Scan(t.Context(), urls); err != nil || len(got) != 1 || got[urls[0]] != malware {
+					t.Errorf("got %v, %v", got, err)
+					return
+				}
+				mu.Lock()
+				links, longest = links+size, max(longest, time.Since(began))
+				mu.Unlock()
 			}
 		})
 	}
+	callers.Wait()
+	return links, longest
 }
 
-func TestScannerBacksOffAndRecovers(t *testing.T) {
-	var retryAfter atomic.Pointer[string]
-	s, requests := start(t, func(w http.ResponseWriter, r *http.Request) {
-		if after := retryAfter.Load(); after != nil {
-			w.Header().Set("Retry-After", *after)
-			w.WriteHeader(http.StatusTooManyRequests)
-			return
+func TestADaysTrickleFitsTheQuotaAndLeavesRoomForAnImport(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, requests := safeBrowsingService.inMemory(t, hashesAPI("bad.example/"))
+		links, longest := scanFor(t, s, 24*time.Hour, 20*time.Second, 1)
+		if links < 2*testQuota || requests.Load() > testQuota*8/10+1 || longest > 12*time.Second {
+			t.Errorf("%d links took %d requests, and one waited %v", links, requests.Load(), longest)
 		}
-		lookupAPI(w, r)
+		if links, longest := scanFor(t, s, time.Second, 0, 2000); longest > time.Minute {
+			t.Errorf("an import of %d links then waited %v", links, longest)
+		}
 	})
-	now := time.Now()
-	s.pause.now = func() time.Time { return now }
-	for i, step := range []struct {
-		after      time.Duration
-		retryAfter *string
-		requests   int32
-		ok         bool
-	}{
-		{0, new(""), 1, false},
-		{900 * time.Millisecond, nil, 1, false},
-		{time.Second, new(""), 2, false},
-		{1900 * time.Millisecond, nil, 2, false},
-		{2 * time.Second, new("60"), 3, false},
-		{59 * time.Second, nil, 3, false},
-		{time.Second, nil, 4, true},
-		{0, new(""), 5, false},
-		{1500 * time.Millisecond, nil, 6, true},
-	} {
-		now = now.Add(step.after)
-		retryAfter.Store(step.retryAfter)
-		if _, err := s.Scan(t.Context(), []string{"https://a.example/"}); (err == nil) != step.ok || requests.Load() != step.requests {
-			t.Fatalf("step %d: %v after %d requests", i, err, requests.Load())
-		}
-	}
 }
 
-func TestCancelledScanStartsNoPause(t *testing.T) {
-	s, _ := start(t, lookupAPI)
-	ctx, cancel := context.WithCancel(t.Context())
-	cancel()
-	if _, err := s.Scan(ctx, []string{"https://a.example/"}); !errors.Is(err, context.Canceled) {
-		t.Errorf("got %v", err)
-	}
-	if _, err := s.Scan(t.Context(), []string{"https://a.example/"}); err != nil {
-		t.Error(err)
-	}
+func TestFullRequestsKeepToTheQuotaToo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const quota = 500
+		requests := 0
+		b := newBatcher(quota, func(context.Context, []string) (map[string][]listing, error) {
+			requests++
+			return nil, nil
+		})
+		prefixes := make([]string, maxPrefixes)
+		for i := range prefixes {
+			prefixes[i] = fmt.Sprint(i)
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), 24*time.Hour)
+		defer cancel()
+		var err error
+		for err == nil {
+			_, err = b.lookUp(ctx, prefixes)
+		}
+		if !errors.Is(err, context.DeadlineExceeded) || requests > quota || requests < quota*95/100 {
+			t.Errorf("a day had %d requests, and ended with %v", requests, err)
+		}
+	})
 }
 
-func TestBadSettingsAreRefused(t *testing.T) {
-	for endpoint, key := range map[string]string{"": "k", "ftp://a.example": "k", "https://a.example": ""} {
-		if _, err := SafeBrowsing(endpoint, key); err == nil {
-			t.Errorf("%q with key %q is accepted", endpoint, key)
+func TestAScanThatIsCancelledWhileSendingFailsNoOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, _ := safeBrowsingService.inMemory(t, func(w http.ResponseWriter, r *http.Request) {
+			time.Sleep(time.Second)
+			hashesAPI("bad.example/")(w, r)
+		})
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		var first sync.WaitGroup
+		defer first.Wait()
+		first.Go(func() {
+			if _, err := s.Scan(ctx, []string{"https://a.example/"}); !errors.Is(err, context.DeadlineExceeded) {
+				t.Errorf("the first scan ended with %v", err)
+			}
+		})
+		synctest.Wait()
+		if got, err := s.Scan(t.Context(), []string{"https://bad.example/"}); err != nil || len(got) != 1 {
+			t.Errorf("the second found %v, %v", got, err)
 		}
-	}
+	})
 }

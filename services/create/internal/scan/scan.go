@@ -3,7 +3,7 @@ package scan
 
 import "context"
 
-// Threat is a service's name for what is wrong with a URL, such as "MALWARE".
+// Threat says what a service finds wrong with a URL, in words that the link's owner is shown.
 type Threat string
 
 // Scanner judges URLs. It is safe for concurrent use.
