@@ -78,7 +78,7 @@ func decodeSearchHashes(body []byte, contentType string) (response searchHashesR
 
 // field is one field of a protobuf message. Its wire type decides which value is set.
 type field struct {
-	number protowire.Number
+	number int
 	varint uint64
 	bytes  []byte
 }
@@ -125,10 +125,11 @@ func eachField(message []byte, set func(field) error) error {
 			return protowire.ParseError(size)
 		}
 		_, _, tagSize := protowire.ConsumeTag(message)
-		f := field{number: number}
+		f := field{number: int(number)}
 		if wireType == protowire.VarintType {
 			f.varint, _ = protowire.ConsumeVarint(message[tagSize:])
-		} else if wireType == protowire.BytesType {
+		}
+		if wireType == protowire.BytesType {
 			f.bytes, _ = protowire.ConsumeBytes(message[tagSize:])
 		}
 		if err := set(f); err != nil {
