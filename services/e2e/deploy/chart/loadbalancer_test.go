@@ -1,6 +1,7 @@
 package chart
 
 import (
+	"cmp"
 	"net/http"
 	"os"
 	"regexp"
@@ -61,7 +62,7 @@ func TestLoadBalancerExamplesCanPassTheirReadinessGates(t *testing.T) {
 			if got := annotations[albPrefix+"target-type"]; got != "ip" {
 				t.Errorf("%s: %s has the target type %q, want ip", example.page, name, got)
 			}
-			path := annotations[albPrefix+"healthcheck-path"]
+			path := cmp.Or(annotations[albPrefix+"healthcheck-path"], "/")
 			resp, err := rigtest.Send(t.Context(), http.MethodGet, "http://"+addrs[name]+path, "")
 			rigtest.Check(t, err)
 			if resp.Status != http.StatusOK || strings.HasPrefix(path, "/health/region") {
