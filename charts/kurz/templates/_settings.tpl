@@ -62,7 +62,7 @@
 {{- if eq $part "provision" }}
   {{- $secrets = pick $secrets "admin-key" }}
 {{- else if has $part (list "redirect" "analytics") }}
-  {{- $secrets = omit $secrets "admin-key" "safe-browsing-key" "cdn-purge-url" "cdn-purge-token" }}
+  {{- $secrets = omit $secrets "admin-key" "safe-browsing-key" "web-risk-key" "cdn-purge-url" "cdn-purge-token" }}
 {{- else if include "kurz.provisions" $root }}
   {{- $secrets = omit $secrets "admin-key" }}
 {{- end }}

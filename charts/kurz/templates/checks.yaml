@@ -18,7 +18,7 @@
 {{- range $path, $scope := dict "" $v "single." $v.single "redirect." $v.redirect "create." $v.create "analytics." $v.analytics "provision." $v.provision }}
   {{- range $flag, $value := $scope.settings }}
     {{- $text := include "kurz.text" (list $value) }}
-    {{- if and $text (or (has $flag (list "admin-key" "service-key" "safe-browsing-key" "cdn-purge-token")) (regexMatch "://[^/]*:.*@|password=" $text)) }}
+    {{- if and $text (or (has $flag (list "admin-key" "service-key" "safe-browsing-key" "web-risk-key" "cdn-purge-token")) (regexMatch "://[^/]*:.*@|password=" $text)) }}
       {{- fail (printf "%ssettings.%s holds a secret: put it in a Secret, and name that in %ssecrets.%s" $path $flag $path $flag) }}
     {{- end }}
     {{- if and (hasSuffix "-addr" $flag) (hasKey $v.ports (trimSuffix "-addr" $flag)) }}

@@ -53,12 +53,14 @@ func TestServicesAreVersionedApart(t *testing.T) {
 }
 
 func TestEachPartHasItsOwnAccountAndOnlyItsSecrets(t *testing.T) {
-	all := render(t, splitLeast.set("secrets.cdn-purge-token.name=cdn,secrets.cdn-purge-token.key=token")).workloads()
+	all := render(t, splitLeast.
+		set("secrets.cdn-purge-token.name=cdn,secrets.cdn-purge-token.key=token").
+		set("secrets.web-risk-key.name=google,secrets.web-risk-key.key=key")).workloads()
 	for name, want := range map[string][]string{
 		"kurz-provision": {"KURZ_ADMIN_KEY"},
 		"kurz-redirect":  {"KURZ_SERVICE_KEY"},
 		"kurz-analytics": {"KURZ_SERVICE_KEY"},
-		"kurz-create":    {"KURZ_CDN_PURGE_TOKEN", "KURZ_SERVICE_KEY"},
+		"kurz-create":    {"KURZ_CDN_PURGE_TOKEN", "KURZ_SERVICE_KEY", "KURZ_WEB_RISK_KEY"},
 	} {
 		pod := podOf(t, all.named(t, name)).Spec
 		var got []string

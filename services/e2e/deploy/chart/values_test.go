@@ -57,6 +57,7 @@ func TestValuesThatCannotWorkAreRefused(t *testing.T) {
 		fault, want string
 	}{
 		{singleLeast, "create.settings.redis-url=redis://:" + secretValue + "@cache:6379", "create.secrets.redis-url"},
+		{singleLeast, "settings.web-risk-key=" + secretValue, "secrets.web-risk-key"},
 		{singleLeast, "env[0].name=AWS_SECRET_ACCESS_KEY,env[0].value=" + secretValue, "use valueFrom"},
 		{singleLeast, "env[0].name=KURZ_REGION,env[0].value=x", "give it in settings"},
 		{singleLeast, "settings.ops-addr=:9000", "ports.ops"},
