@@ -28,19 +28,25 @@ func TestConsoleEditShowsBothSidesOfAConflict(t *testing.T) {
 			omits          string
 		}{
 			"one field": {
-				`{}`, `{"title":"Theirs","tags":["x"]}`, url.Values{"title": {"Mine"}},
-				[]string{"You both changed: Title.", conflictRow("Title", "Theirs", "Mine"), conflictRow("Tags", "x", unchanged), `value="Mine"`, `value="x"`}, "their changes and yours",
+				`{}`, `{"title":"Theirs","tags":["x"]}`,
+				url.Values{"title": {"Mine"}},
+				[]string{"You both changed: Title.", conflictRow("Title", "Theirs", "Mine"), conflictRow("Tags", "x", unchanged), `value="Mine"`, `value="x"`},
+				"their changes and yours",
 			},
 			"a first password": {
 				`{}`, `{"password":"their-secret"}`, url.Values{"title": {"Mine"}}, []string{conflictRow("Password", set, unchanged)}, "You both",
 			},
 			"two passwords": {
-				`{"password":"old"}`, `{"password":"their-secret"}`, url.Values{"password": {"my-secret"}},
-				[]string{"You both changed: Password.", conflictRow("Password", set, set)}, ">my-secret",
+				`{"password":"old"}`, `{"password":"their-secret"}`,
+				url.Values{"password": {"my-secret"}},
+				[]string{"You both changed: Password.", conflictRow("Password", set, set)},
+				">my-secret",
 			},
 			"removal of a replaced password": {
-				`{"password":"old"}`, `{"password":"their-secret"}`, url.Values{"remove_password": {"on"}},
-				[]string{set, "tick the box again"}, `name="remove_password" checked`,
+				`{"password":"old"}`, `{"password":"their-secret"}`,
+				url.Values{"remove_password": {"on"}},
+				[]string{set, "tick the box again"},
+				`name="remove_password" checked`,
 			},
 			"their removal": {
 				`{"password":"old"}`, `{"password":null}`, url.Values{"title": {"Mine"}}, []string{conflictRow("Password", "removed the password", unchanged)}, "You both",
@@ -92,5 +98,12 @@ func TestConsoleDomainEditUndoesNoOtherChange(t *testing.T) {
 		maps.Copy(again, url.Values{"root_redirect": {mine}, "asset_links": {"[1]"}})
 		pageSays(t, u.post(t, path, again), http.StatusSeeOther)
 		pageSays(t, stored(), http.StatusOK, mine, "[1]", `"{}"`)
+
+		// The same condition is open to REST clients.
+		patch := func(expected string) rigtest.Response {
+			return api.Call(t, http.MethodPatch, "/v1/domains/"+host, `{"asset_links":"[2]","expected":`+expected+`}`)
+		}
+		pageSays(t, patch(`{}`), http.StatusConflict, "asset_links no longer has the expected value")
+		pageSays(t, patch(`{"asset_links":"[1]"}`), http.StatusOK, "[2]", mine)
 	})
 }

@@ -83,7 +83,9 @@ func TestConsoleKeyFormsAreSafeToSendTwice(t *testing.T) {
 		equal(t, "a new form gives the old secret", next == secret, false)
 
 		pageSays(t, anonymous(k).post(t, "/settings/keys/revoke", url.Values{"id": {own.ID}}), http.StatusUnauthorized, "nothing was changed")
-		u.repeat(t, "/settings/keys/revoke", url.Values{"id": {own.ID}})
+		revokeOwn := "/settings/keys/revoke?id=" + own.ID
+		pageSays(t, u.get(t, "/settings/keys"), http.StatusOK, `action="`+revokeOwn+`"`)
+		u.repeat(t, revokeOwn, url.Values{"id": {own.ID}})
 		pageSays(t, u.get(t, "/settings/keys"), http.StatusUnauthorized)
 	})
 }

@@ -970,8 +970,11 @@ type DomainChanges struct {
 	NotFoundRedirect        string                 `protobuf:"bytes,2,opt,name=not_found_redirect,json=notFoundRedirect,proto3" json:"not_found_redirect,omitempty"`
 	AppleAppSiteAssociation string                 `protobuf:"bytes,3,opt,name=apple_app_site_association,json=appleAppSiteAssociation,proto3" json:"apple_app_site_association,omitempty"`
 	AssetLinks              string                 `protobuf:"bytes,4,opt,name=asset_links,json=assetLinks,proto3" json:"asset_links,omitempty"`
-	unknownFields           protoimpl.UnknownFields
-	sizeCache               protoimpl.SizeCache
+	// The settings as the caller last read them. If set, the change is refused with ABORTED (409)
+	// when a field to apply holds neither its value here nor its new one.
+	Expected      *DomainSettings `protobuf:"bytes,5,opt,name=expected,proto3" json:"expected,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DomainChanges) Reset() {
@@ -1032,6 +1035,82 @@ func (x *DomainChanges) GetAssetLinks() string {
 	return ""
 }
 
+func (x *DomainChanges) GetExpected() *DomainSettings {
+	if x != nil {
+		return x.Expected
+	}
+	return nil
+}
+
+// The fields of a domain that can be changed.
+type DomainSettings struct {
+	state                   protoimpl.MessageState `protogen:"open.v1"`
+	RootRedirect            string                 `protobuf:"bytes,1,opt,name=root_redirect,json=rootRedirect,proto3" json:"root_redirect,omitempty"`
+	NotFoundRedirect        string                 `protobuf:"bytes,2,opt,name=not_found_redirect,json=notFoundRedirect,proto3" json:"not_found_redirect,omitempty"`
+	AppleAppSiteAssociation string                 `protobuf:"bytes,3,opt,name=apple_app_site_association,json=appleAppSiteAssociation,proto3" json:"apple_app_site_association,omitempty"`
+	AssetLinks              string                 `protobuf:"bytes,4,opt,name=asset_links,json=assetLinks,proto3" json:"asset_links,omitempty"`
+	unknownFields           protoimpl.UnknownFields
+	sizeCache               protoimpl.SizeCache
+}
+
+func (x *DomainSettings) Reset() {
+	*x = DomainSettings{}
+	mi := &file_kurz_v1_control_service_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DomainSettings) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DomainSettings) ProtoMessage() {}
+
+func (x *DomainSettings) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_v1_control_service_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DomainSettings.ProtoReflect.Descriptor instead.
+func (*DomainSettings) Descriptor() ([]byte, []int) {
+	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *DomainSettings) GetRootRedirect() string {
+	if x != nil {
+		return x.RootRedirect
+	}
+	return ""
+}
+
+func (x *DomainSettings) GetNotFoundRedirect() string {
+	if x != nil {
+		return x.NotFoundRedirect
+	}
+	return ""
+}
+
+func (x *DomainSettings) GetAppleAppSiteAssociation() string {
+	if x != nil {
+		return x.AppleAppSiteAssociation
+	}
+	return ""
+}
+
+func (x *DomainSettings) GetAssetLinks() string {
+	if x != nil {
+		return x.AssetLinks
+	}
+	return ""
+}
+
 type CreateDomainRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Such as "go.example.com", with a port if its short URLs need one.
@@ -1049,7 +1128,7 @@ type CreateDomainRequest struct {
 
 func (x *CreateDomainRequest) Reset() {
 	*x = CreateDomainRequest{}
-	mi := &file_kurz_v1_control_service_proto_msgTypes[16]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1061,7 +1140,7 @@ func (x *CreateDomainRequest) String() string {
 func (*CreateDomainRequest) ProtoMessage() {}
 
 func (x *CreateDomainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_control_service_proto_msgTypes[16]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1074,7 +1153,7 @@ func (x *CreateDomainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateDomainRequest.ProtoReflect.Descriptor instead.
 func (*CreateDomainRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{16}
+	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *CreateDomainRequest) GetHost() string {
@@ -1124,17 +1203,14 @@ type UpdateDomainRequest struct {
 	Host   string                 `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
 	Domain *DomainChanges         `protobuf:"bytes,2,opt,name=domain,proto3" json:"domain,omitempty"`
 	// The fields of domain to apply. Without a mask, those that are not empty.
-	UpdateMask *fieldmaskpb.FieldMask `protobuf:"bytes,3,opt,name=update_mask,json=updateMask,proto3" json:"update_mask,omitempty"`
-	// The settings as the caller last read them. If set, the change is refused with ABORTED (409)
-	// when a field to apply holds neither its value here nor its new one.
-	Expected      *DomainChanges `protobuf:"bytes,4,opt,name=expected,proto3" json:"expected,omitempty"`
+	UpdateMask    *fieldmaskpb.FieldMask `protobuf:"bytes,3,opt,name=update_mask,json=updateMask,proto3" json:"update_mask,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *UpdateDomainRequest) Reset() {
 	*x = UpdateDomainRequest{}
-	mi := &file_kurz_v1_control_service_proto_msgTypes[17]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1146,7 +1222,7 @@ func (x *UpdateDomainRequest) String() string {
 func (*UpdateDomainRequest) ProtoMessage() {}
 
 func (x *UpdateDomainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_control_service_proto_msgTypes[17]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1159,7 +1235,7 @@ func (x *UpdateDomainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateDomainRequest.ProtoReflect.Descriptor instead.
 func (*UpdateDomainRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{17}
+	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *UpdateDomainRequest) GetHost() string {
@@ -1183,13 +1259,6 @@ func (x *UpdateDomainRequest) GetUpdateMask() *fieldmaskpb.FieldMask {
 	return nil
 }
 
-func (x *UpdateDomainRequest) GetExpected() *DomainChanges {
-	if x != nil {
-		return x.Expected
-	}
-	return nil
-}
-
 type RetireDomainRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Host          string                 `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
@@ -1199,7 +1268,7 @@ type RetireDomainRequest struct {
 
 func (x *RetireDomainRequest) Reset() {
 	*x = RetireDomainRequest{}
-	mi := &file_kurz_v1_control_service_proto_msgTypes[18]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1211,7 +1280,7 @@ func (x *RetireDomainRequest) String() string {
 func (*RetireDomainRequest) ProtoMessage() {}
 
 func (x *RetireDomainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_control_service_proto_msgTypes[18]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1224,7 +1293,7 @@ func (x *RetireDomainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireDomainRequest.ProtoReflect.Descriptor instead.
 func (*RetireDomainRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{18}
+	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RetireDomainRequest) GetHost() string {
@@ -1243,7 +1312,7 @@ type ListDomainsRequest struct {
 
 func (x *ListDomainsRequest) Reset() {
 	*x = ListDomainsRequest{}
-	mi := &file_kurz_v1_control_service_proto_msgTypes[19]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1255,7 +1324,7 @@ func (x *ListDomainsRequest) String() string {
 func (*ListDomainsRequest) ProtoMessage() {}
 
 func (x *ListDomainsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_control_service_proto_msgTypes[19]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1268,7 +1337,7 @@ func (x *ListDomainsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDomainsRequest.ProtoReflect.Descriptor instead.
 func (*ListDomainsRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{19}
+	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ListDomainsRequest) GetWorkspaceId() string {
@@ -1287,7 +1356,7 @@ type ListDomainsResponse struct {
 
 func (x *ListDomainsResponse) Reset() {
 	*x = ListDomainsResponse{}
-	mi := &file_kurz_v1_control_service_proto_msgTypes[20]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1299,7 +1368,7 @@ func (x *ListDomainsResponse) String() string {
 func (*ListDomainsResponse) ProtoMessage() {}
 
 func (x *ListDomainsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_control_service_proto_msgTypes[20]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1312,7 +1381,7 @@ func (x *ListDomainsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDomainsResponse.ProtoReflect.Descriptor instead.
 func (*ListDomainsResponse) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{20}
+	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListDomainsResponse) GetDomains() []*Domain {
@@ -1407,8 +1476,15 @@ const file_kurz_v1_control_service_proto_rawDesc = "" +
 	"\n" +
 	"created_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x129\n" +
 	"\n" +
-	"retired_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tretiredAt\"\xd6\x01\n" +
+	"retired_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tretiredAt\"\x8b\x02\n" +
 	"\rDomainChanges\x12#\n" +
+	"\rroot_redirect\x18\x01 \x01(\tR\frootRedirect\x12,\n" +
+	"\x12not_found_redirect\x18\x02 \x01(\tR\x10notFoundRedirect\x12F\n" +
+	"\x1aapple_app_site_association\x18\x03 \x01(\tB\t\xbaH\x06r\x04(\x80\x80\x04R\x17appleAppSiteAssociation\x12*\n" +
+	"\vasset_links\x18\x04 \x01(\tB\t\xbaH\x06r\x04(\x80\x80\x04R\n" +
+	"assetLinks\x123\n" +
+	"\bexpected\x18\x05 \x01(\v2\x17.kurz.v1.DomainSettingsR\bexpected\"\xd7\x01\n" +
+	"\x0eDomainSettings\x12#\n" +
 	"\rroot_redirect\x18\x01 \x01(\tR\frootRedirect\x12,\n" +
 	"\x12not_found_redirect\x18\x02 \x01(\tR\x10notFoundRedirect\x12F\n" +
 	"\x1aapple_app_site_association\x18\x03 \x01(\tB\t\xbaH\x06r\x04(\x80\x80\x04R\x17appleAppSiteAssociation\x12*\n" +
@@ -1421,13 +1497,12 @@ const file_kurz_v1_control_service_proto_rawDesc = "" +
 	"\x12not_found_redirect\x18\x04 \x01(\tR\x10notFoundRedirect\x12F\n" +
 	"\x1aapple_app_site_association\x18\x05 \x01(\tB\t\xbaH\x06r\x04(\x80\x80\x04R\x17appleAppSiteAssociation\x12*\n" +
 	"\vasset_links\x18\x06 \x01(\tB\t\xbaH\x06r\x04(\x80\x80\x04R\n" +
-	"assetLinks\"\xd7\x01\n" +
+	"assetLinks\"\xa3\x01\n" +
 	"\x13UpdateDomainRequest\x12\x1f\n" +
 	"\x04host\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03(\x84\x02R\x04host\x12.\n" +
 	"\x06domain\x18\x02 \x01(\v2\x16.kurz.v1.DomainChangesR\x06domain\x12;\n" +
 	"\vupdate_mask\x18\x03 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
-	"updateMask\x122\n" +
-	"\bexpected\x18\x04 \x01(\v2\x16.kurz.v1.DomainChangesR\bexpected\"6\n" +
+	"updateMask\"6\n" +
 	"\x13RetireDomainRequest\x12\x1f\n" +
 	"\x04host\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03(\x84\x02R\x04host\"@\n" +
 	"\x12ListDomainsRequest\x12*\n" +
@@ -1462,7 +1537,7 @@ func file_kurz_v1_control_service_proto_rawDescGZIP() []byte {
 	return file_kurz_v1_control_service_proto_rawDescData
 }
 
-var file_kurz_v1_control_service_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_kurz_v1_control_service_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_kurz_v1_control_service_proto_goTypes = []any{
 	(*GetCallerRequest)(nil),       // 0: kurz.v1.GetCallerRequest
 	(*Caller)(nil),                 // 1: kurz.v1.Caller
@@ -1480,31 +1555,32 @@ var file_kurz_v1_control_service_proto_goTypes = []any{
 	(*RevokeKeyRequest)(nil),       // 13: kurz.v1.RevokeKeyRequest
 	(*Domain)(nil),                 // 14: kurz.v1.Domain
 	(*DomainChanges)(nil),          // 15: kurz.v1.DomainChanges
-	(*CreateDomainRequest)(nil),    // 16: kurz.v1.CreateDomainRequest
-	(*UpdateDomainRequest)(nil),    // 17: kurz.v1.UpdateDomainRequest
-	(*RetireDomainRequest)(nil),    // 18: kurz.v1.RetireDomainRequest
-	(*ListDomainsRequest)(nil),     // 19: kurz.v1.ListDomainsRequest
-	(*ListDomainsResponse)(nil),    // 20: kurz.v1.ListDomainsResponse
-	(*durationpb.Duration)(nil),    // 21: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),  // 22: google.protobuf.Timestamp
-	(*fieldmaskpb.FieldMask)(nil),  // 23: google.protobuf.FieldMask
+	(*DomainSettings)(nil),         // 16: kurz.v1.DomainSettings
+	(*CreateDomainRequest)(nil),    // 17: kurz.v1.CreateDomainRequest
+	(*UpdateDomainRequest)(nil),    // 18: kurz.v1.UpdateDomainRequest
+	(*RetireDomainRequest)(nil),    // 19: kurz.v1.RetireDomainRequest
+	(*ListDomainsRequest)(nil),     // 20: kurz.v1.ListDomainsRequest
+	(*ListDomainsResponse)(nil),    // 21: kurz.v1.ListDomainsResponse
+	(*durationpb.Duration)(nil),    // 22: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),  // 23: google.protobuf.Timestamp
+	(*fieldmaskpb.FieldMask)(nil),  // 24: google.protobuf.FieldMask
 }
 var file_kurz_v1_control_service_proto_depIdxs = []int32{
-	21, // 0: kurz.v1.Workspace.default_expiry:type_name -> google.protobuf.Duration
-	22, // 1: kurz.v1.Workspace.created_at:type_name -> google.protobuf.Timestamp
-	21, // 2: kurz.v1.WorkspaceChanges.default_expiry:type_name -> google.protobuf.Duration
-	21, // 3: kurz.v1.CreateWorkspaceRequest.default_expiry:type_name -> google.protobuf.Duration
+	22, // 0: kurz.v1.Workspace.default_expiry:type_name -> google.protobuf.Duration
+	23, // 1: kurz.v1.Workspace.created_at:type_name -> google.protobuf.Timestamp
+	22, // 2: kurz.v1.WorkspaceChanges.default_expiry:type_name -> google.protobuf.Duration
+	22, // 3: kurz.v1.CreateWorkspaceRequest.default_expiry:type_name -> google.protobuf.Duration
 	3,  // 4: kurz.v1.UpdateWorkspaceRequest.workspace:type_name -> kurz.v1.WorkspaceChanges
-	23, // 5: kurz.v1.UpdateWorkspaceRequest.update_mask:type_name -> google.protobuf.FieldMask
+	24, // 5: kurz.v1.UpdateWorkspaceRequest.update_mask:type_name -> google.protobuf.FieldMask
 	2,  // 6: kurz.v1.ListWorkspacesResponse.workspaces:type_name -> kurz.v1.Workspace
-	22, // 7: kurz.v1.Key.created_at:type_name -> google.protobuf.Timestamp
-	22, // 8: kurz.v1.Key.revoked_at:type_name -> google.protobuf.Timestamp
+	23, // 7: kurz.v1.Key.created_at:type_name -> google.protobuf.Timestamp
+	23, // 8: kurz.v1.Key.revoked_at:type_name -> google.protobuf.Timestamp
 	9,  // 9: kurz.v1.ListKeysResponse.keys:type_name -> kurz.v1.Key
-	22, // 10: kurz.v1.Domain.created_at:type_name -> google.protobuf.Timestamp
-	22, // 11: kurz.v1.Domain.retired_at:type_name -> google.protobuf.Timestamp
-	15, // 12: kurz.v1.UpdateDomainRequest.domain:type_name -> kurz.v1.DomainChanges
-	23, // 13: kurz.v1.UpdateDomainRequest.update_mask:type_name -> google.protobuf.FieldMask
-	15, // 14: kurz.v1.UpdateDomainRequest.expected:type_name -> kurz.v1.DomainChanges
+	23, // 10: kurz.v1.Domain.created_at:type_name -> google.protobuf.Timestamp
+	23, // 11: kurz.v1.Domain.retired_at:type_name -> google.protobuf.Timestamp
+	16, // 12: kurz.v1.DomainChanges.expected:type_name -> kurz.v1.DomainSettings
+	15, // 13: kurz.v1.UpdateDomainRequest.domain:type_name -> kurz.v1.DomainChanges
+	24, // 14: kurz.v1.UpdateDomainRequest.update_mask:type_name -> google.protobuf.FieldMask
 	14, // 15: kurz.v1.ListDomainsResponse.domains:type_name -> kurz.v1.Domain
 	0,  // 16: kurz.v1.ControlService.GetCaller:input_type -> kurz.v1.GetCallerRequest
 	4,  // 17: kurz.v1.ControlService.CreateWorkspace:input_type -> kurz.v1.CreateWorkspaceRequest
@@ -1514,10 +1590,10 @@ var file_kurz_v1_control_service_proto_depIdxs = []int32{
 	10, // 21: kurz.v1.ControlService.CreateKey:input_type -> kurz.v1.CreateKeyRequest
 	11, // 22: kurz.v1.ControlService.ListKeys:input_type -> kurz.v1.ListKeysRequest
 	13, // 23: kurz.v1.ControlService.RevokeKey:input_type -> kurz.v1.RevokeKeyRequest
-	16, // 24: kurz.v1.ControlService.CreateDomain:input_type -> kurz.v1.CreateDomainRequest
-	17, // 25: kurz.v1.ControlService.UpdateDomain:input_type -> kurz.v1.UpdateDomainRequest
-	18, // 26: kurz.v1.ControlService.RetireDomain:input_type -> kurz.v1.RetireDomainRequest
-	19, // 27: kurz.v1.ControlService.ListDomains:input_type -> kurz.v1.ListDomainsRequest
+	17, // 24: kurz.v1.ControlService.CreateDomain:input_type -> kurz.v1.CreateDomainRequest
+	18, // 25: kurz.v1.ControlService.UpdateDomain:input_type -> kurz.v1.UpdateDomainRequest
+	19, // 26: kurz.v1.ControlService.RetireDomain:input_type -> kurz.v1.RetireDomainRequest
+	20, // 27: kurz.v1.ControlService.ListDomains:input_type -> kurz.v1.ListDomainsRequest
 	1,  // 28: kurz.v1.ControlService.GetCaller:output_type -> kurz.v1.Caller
 	2,  // 29: kurz.v1.ControlService.CreateWorkspace:output_type -> kurz.v1.Workspace
 	2,  // 30: kurz.v1.ControlService.GetWorkspace:output_type -> kurz.v1.Workspace
@@ -1529,7 +1605,7 @@ var file_kurz_v1_control_service_proto_depIdxs = []int32{
 	14, // 36: kurz.v1.ControlService.CreateDomain:output_type -> kurz.v1.Domain
 	14, // 37: kurz.v1.ControlService.UpdateDomain:output_type -> kurz.v1.Domain
 	14, // 38: kurz.v1.ControlService.RetireDomain:output_type -> kurz.v1.Domain
-	20, // 39: kurz.v1.ControlService.ListDomains:output_type -> kurz.v1.ListDomainsResponse
+	21, // 39: kurz.v1.ControlService.ListDomains:output_type -> kurz.v1.ListDomainsResponse
 	28, // [28:40] is the sub-list for method output_type
 	16, // [16:28] is the sub-list for method input_type
 	16, // [16:16] is the sub-list for extension type_name
@@ -1548,7 +1624,7 @@ func file_kurz_v1_control_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kurz_v1_control_service_proto_rawDesc), len(file_kurz_v1_control_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -18,7 +18,7 @@ type domainPage struct {
 	frame
 	Host    string
 	Default bool
-	Form    *kurzv1.DomainChanges
+	Form    *kurzv1.DomainSettings
 	// Base has the settings as they were drawn. Only changed fields are sent, and only if they still hold these values.
 	Base     string
 	Conflict conflict
@@ -28,18 +28,18 @@ type domainPage struct {
 // domainField is a field of the domain form, which is named as in the API.
 type domainField struct {
 	path, label string
-	at          func(*kurzv1.DomainChanges) *string
+	at          func(*kurzv1.DomainSettings) *string
 }
 
 var domainFields = []domainField{
-	{"root_redirect", "The bare domain leads to", func(d *kurzv1.DomainChanges) *string { return &d.RootRedirect }},
-	{"not_found_redirect", "An unknown code leads to", func(d *kurzv1.DomainChanges) *string { return &d.NotFoundRedirect }},
-	{"apple_app_site_association", "apple-app-site-association", func(d *kurzv1.DomainChanges) *string { return &d.AppleAppSiteAssociation }},
-	{"asset_links", "assetlinks.json", func(d *kurzv1.DomainChanges) *string { return &d.AssetLinks }},
+	{"root_redirect", "The bare domain leads to", func(d *kurzv1.DomainSettings) *string { return &d.RootRedirect }},
+	{"not_found_redirect", "An unknown code leads to", func(d *kurzv1.DomainSettings) *string { return &d.NotFoundRedirect }},
+	{"apple_app_site_association", "apple-app-site-association", func(d *kurzv1.DomainSettings) *string { return &d.AppleAppSiteAssociation }},
+	{"asset_links", "assetlinks.json", func(d *kurzv1.DomainSettings) *string { return &d.AssetLinks }},
 }
 
 // differs ignores what a trip through the form changes: the kind of line break, and surrounding space.
-func (f domainField) differs(a, b *kurzv1.DomainChanges) bool {
+func (f domainField) differs(a, b *kurzv1.DomainSettings) bool {
 	breaks := strings.NewReplacer("\r\n", "\n", "\r", "\n")
 	return breaks.Replace(strings.TrimSpace(*f.at(a))) != breaks.Replace(strings.TrimSpace(*f.at(b)))
 }
@@ -54,7 +54,7 @@ func (c *Console) newDomainPage(v *visit) (*domainPage, error) {
 		return nil, refusal{http.StatusNotFound, "This workspace has no such domain."}
 	}
 	d := reply.GetDomains()[i]
-	form := &kurzv1.DomainChanges{
+	form := &kurzv1.DomainSettings{
 		RootRedirect: d.GetRootRedirect(), NotFoundRedirect: d.GetNotFoundRedirect(),
 		AppleAppSiteAssociation: d.GetAppleAppSiteAssociation(), AssetLinks: d.GetAssetLinks(),
 	}
@@ -76,7 +76,7 @@ func (c *Console) renderDomain(v *visit, p *domainPage) error {
 }
 
 func (c *Console) editDomain(v *visit) error {
-	form, base, mask := &kurzv1.DomainChanges{}, &kurzv1.DomainChanges{}, &fieldmaskpb.FieldMask{}
+	form, base, mask := &kurzv1.DomainSettings{}, &kurzv1.DomainSettings{}, &fieldmaskpb.FieldMask{}
 	if raw, err := base64.RawURLEncoding.DecodeString(v.posted("base")); err != nil || proto.Unmarshal(raw, base) != nil {
 		return refusal{http.StatusBadRequest, "The form does not say which settings it changes. Reload it and try again."}
 	}
@@ -87,7 +87,10 @@ func (c *Console) editDomain(v *visit) error {
 	}
 	var err error
 	if len(mask.GetPaths()) > 0 {
-		_, err = c.control.UpdateDomain(v.ctx, &kurzv1.UpdateDomainRequest{Host: v.query("host"), Domain: form, UpdateMask: mask, Expected: base})
+		_, err = c.control.UpdateDomain(v.ctx, &kurzv1.UpdateDomainRequest{Host: v.query("host"), UpdateMask: mask, Domain: &kurzv1.DomainChanges{
+			RootRedirect: form.GetRootRedirect(), NotFoundRedirect: form.GetNotFoundRedirect(),
+			AppleAppSiteAssociation: form.GetAppleAppSiteAssociation(), AssetLinks: form.GetAssetLinks(), Expected: base,
+		}})
 	}
 	if err == nil {
 		return c.tell(v, "/settings/domains", notice{Text: "Saved."})
@@ -104,7 +107,7 @@ func (c *Console) editDomain(v *visit) error {
 }
 
 // rebaseDomain takes from current the fields that the visitor left alone, and returns what each side changed.
-func rebaseDomain(form, base, current *kurzv1.DomainChanges) (c conflict) {
+func rebaseDomain(form, base, current *kurzv1.DomainSettings) (c conflict) {
 	for _, f := range domainFields {
 		theirs, yours := *f.at(current) != *f.at(base), f.differs(form, base)
 		c = c.with(fieldChange{f.label, newValue(theirs, *f.at(current)), newValue(yours, *f.at(form)), theirs && yours && f.differs(form, current)})

@@ -49,13 +49,14 @@ func (c *Console) doneAlready(v *visit) bool {
 	case signOutRoute:
 		return true
 	case revokeRoute:
-		v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxRevokeBytes)
-		if v.readForm() != nil {
-			return false
+		// The form's address has the id too, so that a browser's repeat needs no body to be read.
+		id := v.query("id")
+		if v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxRevokeBytes); id == "" && v.readForm() == nil {
+			id = v.posted("id")
 		}
 		ctx, cancel := context.WithTimeout(v.r.Context(), storeTimeout)
 		defer cancel()
-		revoked, err := control.KeyRevoked(ctx, c.options.Control, v.posted("id"))
+		revoked, err := control.KeyRevoked(ctx, c.options.Control, id)
 		return err == nil && revoked
 	default:
 		return false

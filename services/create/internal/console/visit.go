@@ -143,6 +143,9 @@ func (v *visit) readForm() error {
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return refusal{http.StatusRequestEntityTooLarge, fmt.Sprintf("The form is over the limit of %d MiB.", maxFormBytes>>20)}
 	}
+	if status.Code(err) == codes.Unauthenticated {
+		return errSignedOut // The key was revoked while its form was waiting to be read.
+	}
 	if err != nil {
 		return refusal{http.StatusBadRequest, "The form did not arrive whole. Go back and send it again."}
 	}

@@ -47,7 +47,7 @@ func (s *Service) UpdateDomain(ctx context.Context, req *kurzv1.UpdateDomainRequ
 		}
 		before := *d
 		edit(d)
-		return checkExpected(req.GetExpected(), &before, d)
+		return checkExpected(req.GetDomain().GetExpected(), &before, d)
 	})
 }
 

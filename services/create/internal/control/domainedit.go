@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -38,6 +39,9 @@ func (s *Service) domainEdit(ctx context.Context, sent domainMessage, fields []s
 	for _, field := range slices.Compact(slices.Sorted(slices.Values(fields))) {
 		var value string
 		var err error
+		if strings.HasPrefix(field, "expected.") {
+			field = "expected"
+		}
 		switch field {
 		case "root_redirect":
 			value, err = s.checkRedirect(sent.GetRootRedirect(), host)
@@ -51,6 +55,8 @@ func (s *Service) domainEdit(ctx context.Context, sent domainMessage, fields []s
 		case "asset_links":
 			value, err = checkJSON(sent.GetAssetLinks())
 			edits = append(edits, func(d *domains.Domain) { d.AssetLinks = value })
+		case "expected":
+			// This is a condition, which a mask that is made from a REST body names too.
 		default:
 			return nil, rpc.Unchangeable(field)
 		}
@@ -93,7 +99,7 @@ func checkJSON(text string) (string, error) {
 
 // checkExpected refuses an edit that would replace a value other than the expected one. With a
 // nil expected, any edit passes.
-func checkExpected(expected *kurzv1.DomainChanges, before, after *domains.Domain) error {
+func checkExpected(expected *kurzv1.DomainSettings, before, after *domains.Domain) error {
 	if expected == nil {
 		return nil
 	}
