@@ -83,9 +83,8 @@ func (b *Buffer) Record(v *Visit) {
 	h := v.trim(b.seed)
 
 	b.mu.Lock()
-	ok := b.filling.add(v, h)
-	b.mu.Unlock()
-	if !ok {
+	defer b.mu.Unlock() // The edge recovers from a panic, which must not leave the buffer locked.
+	if !b.filling.add(v, h) {
 		b.overflowed.Add(1)
 	}
 }

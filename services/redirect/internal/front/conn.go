@@ -41,6 +41,7 @@ type conn struct {
 	waiting    atomic.Int64
 	midRequest atomic.Bool
 	dismissed  atomic.Bool
+	lent       atomic.Bool
 }
 
 func (c *conn) waitingSince() time.Duration { return time.Duration(c.waiting.Load()) }

@@ -23,14 +23,20 @@ type loan struct {
 
 // lend has the full server answer, releases w, and reports whether the connection goes on.
 func (c *conn) lend(w *work) bool {
-	l := &c.loan
+	s, l := c.server, &c.loan
+	c.lent.Store(true)
+	defer c.lent.Store(false)
+	defer s.lent.Add(-1)
+	if limit := s.maxLent.Load(); s.lent.Add(1) > limit {
+		s.trimming.Do(func() { s.roster.trimLent(int(limit)) })
+	}
 	if l.remote == nil {
 		l.conn, l.remote = c, net.TCPAddrFromAddrPort(netip.AddrPortFrom(c.peer, 0))
 	}
 	l.work, l.idle, l.returned = w, false, false
-	_ = c.server.options.Full.ServeConn(l) // It has told the client of any error.
+	_ = s.options.Full.ServeConn(l) // It has told the client of any error.
 	if l.work != nil {
-		c.server.release(l.work)
+		s.release(l.work)
 		l.work = nil
 	}
 	if !l.returned {

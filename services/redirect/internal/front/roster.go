@@ -37,8 +37,8 @@ type roster struct {
 	// crowded says that a visitor waits for room, and that no connection is idle or slow.
 	crowded atomic.Bool
 	// left has a token when a connection has ended.
-	left               chan struct{}
-	forLimit, forFiles *atomic.Int64
+	left                              chan struct{}
+	forLimit, forFiles, forUnfinished *atomic.Int64
 
 	mu    sync.Mutex
 	conns []*conn
@@ -49,6 +49,7 @@ func newRoster(limit int, clock func() time.Duration) *roster {
 		return telemetry.Counter("kurz.edge.connections.evicted", "Idle or slow connections closed to make room.", attribute.String("reason", reason))
 	}
 	r := &roster{limit: limit, clock: clock, left: make(chan struct{}, 1), forLimit: evicted("max_connections"), forFiles: evicted("open_files")}
+	r.forUnfinished = evicted("unfinished_requests")
 	telemetry.Gauge("kurz.edge.connections", "Connections that the edge holds.", func() float64 { return float64(r.size()) })
 	return r
 }
@@ -108,14 +109,28 @@ func (r *roster) awaitLeaving() {
 
 // evict reports whether some connection is on its way out.
 func (r *roster) evict(count *atomic.Int64) bool {
+	return r.evictAmong(count, func(*conn) bool { return true }, func(open int) int { return open/evictOneIn + 1 })
+}
+
+// trimLent closes the slowest of the connections that the full server has, down to limit.
+func (r *roster) trimLent(limit int) {
+	r.evictAmong(r.forUnfinished, func(c *conn) bool { return c.lent.Load() }, func(open int) int { return open - limit })
+}
+
+// evictAmong closes those of the chosen connections that have waited longest. excess says how many should go.
+func (r *roster) evictAmong(count *atomic.Int64, chosen func(*conn) bool, excess func(open int) int) bool {
 	type candidate struct {
 		conn  *conn
 		since time.Duration
 	}
 	var candidates []candidate
 	r.mu.Lock()
-	wanted, leaving, latest := len(r.conns)/evictOneIn+1, 0, r.clock()-minWait
+	open, leaving, latest := 0, 0, r.clock()-minWait
 	for _, c := range r.conns {
+		if !chosen(c) {
+			continue
+		}
+		open++
 		if since := c.waitingSince(); c.dismissed.Load() {
 			leaving++
 		} else if since != 0 && since <= latest {
@@ -125,7 +140,7 @@ func (r *roster) evict(count *atomic.Int64) bool {
 	r.mu.Unlock()
 
 	slices.SortFunc(candidates, func(a, b candidate) int { return cmp.Compare(a.since, b.since) })
-	for _, c := range candidates[:min(max(wanted-leaving, 0), len(candidates))] {
+	for _, c := range candidates[:min(max(excess(open)-leaving, 0), len(candidates))] {
 		c.conn.dismiss()
 		count.Add(1)
 	}

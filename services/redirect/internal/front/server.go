@@ -13,12 +13,17 @@ import (
 	"github.com/valyala/fasthttp"
 	"golang.org/x/time/rate"
 
+	"github.com/kurz-links/kurz/services/internal/panics"
 	"github.com/kurz-links/kurz/services/internal/telemetry"
 )
 
 const (
 	// MaxHeadBytes bounds the request line and headers together.
 	MaxHeadBytes = 16 << 10
+
+	// maxLent bounds the unfinished requests, such as a password's POST. Each holds buffers for
+	// its head and its body, which an idle connection does not.
+	maxLent = 2048
 
 	// stopGrace is how long a stop waits for one more request on a connection that was in use.
 	stopGrace = 500 * time.Millisecond
@@ -53,6 +58,10 @@ type Server struct {
 
 	failedHandshakes *atomic.Int64
 
+	// lent counts the connections that the full server has, and trimming paces the search among them.
+	lent, maxLent atomic.Int64
+	trimming      rate.Sometimes
+
 	stopping atomic.Bool
 	stopped  context.Context
 	stop     context.CancelFunc
@@ -64,6 +73,8 @@ type Server struct {
 // New returns a server that has no listener yet.
 func New(o Options) *Server {
 	s := &Server{options: o, began: time.Now(), sometimes: rate.Sometimes{Interval: 5 * time.Second}}
+	s.maxLent.Store(maxLent)
+	s.trimming.Interval = retryEvery
 	s.roster = newRoster(connectionLimit(o.MaxConnections, o.Log), s.clock)
 	s.failedHandshakes = telemetry.Counter("kurz.edge.handshake.failures", "TLS handshakes that were refused, broke off or took too long.")
 	s.works.New = func() any { return &work{request: Request{server: s}} }
@@ -71,6 +82,15 @@ func New(o Options) *Server {
 
 	handle := o.Full.Handler
 	o.Full.Handler = func(ctx *fasthttp.RequestCtx) {
+		defer func() {
+			if cause := recover(); cause != nil {
+				panics.Report(panics.Edge, cause)
+				ctx.Response.Reset()
+				ctx.SetStatusCode(fasthttp.StatusInternalServerError)
+				ctx.Response.Header.Set("Cache-Control", "no-store")
+				ctx.SetConnectionClose()
+			}
+		}()
 		handle(ctx)
 		if s.shedding() || ctx.Conn().(*loan).conn.dismissed.Load() {
 			ctx.SetConnectionClose()
@@ -112,9 +132,15 @@ func (s *Server) start(c *conn, w *work) {
 	c.server, c.patience = s, s.options.Full.ReadTimeout
 	s.roster.add(c)
 	s.running.Go(func() {
+		defer s.roster.remove(c)
+		defer c.socket.Close()
+		// This is for a panic outside the handlers, as in a TLS handshake.
+		defer func() {
+			if cause := recover(); cause != nil {
+				panics.Report(panics.Edge, cause)
+			}
+		}()
 		c.serve(w)
-		_ = c.socket.Close()
-		s.roster.remove(c)
 	})
 }
 

@@ -72,7 +72,11 @@ func newRig(t *testing.T, path string, maxConnections int, timeout time.Duration
 	r.Server = New(Options{
 		Quick: r.quick, MaxConnections: maxConnections, Ready: func() bool { return !r.notReady.Load() }, Log: slog.New(slog.DiscardHandler),
 		Full: &fasthttp.Server{
-			Handler:     func(ctx *fasthttp.RequestCtx) { ctx.SetBodyString("full") },
+			Handler: func(ctx *fasthttp.RequestCtx) {
+				if ctx.SetBodyString("full"); string(ctx.Path()) == "/panic" {
+					panic("a bug")
+				}
+			},
 			ReadTimeout: timeout, WriteTimeout: timeout, IdleTimeout: timeout,
 		},
 	})
@@ -99,6 +103,8 @@ func (r *rig) quick(out []byte, request *Request) ([]byte, bool) {
 	switch string(request.Path) {
 	case "/full":
 		return nil, false
+	case "/panic":
+		panic("a bug")
 	case "/big":
 		body = big
 	case "/held":

@@ -3,10 +3,15 @@ package front
 import (
 	"net/netip"
 	"time"
+
+	"github.com/kurz-links/kurz/services/internal/panics"
 )
 
 // maxUnsent is where answers to pipelined requests are sent before more are made.
 const maxUnsent = 32 << 10
+
+// failedAnswer is the answer to a request whose handler panicked.
+const failedAnswer = "HTTP/1.1 500 Internal Server Error\r\nCache-Control: no-store\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
 
 // work is the buffers of a connection that has something to do.
 type work struct {
@@ -39,6 +44,14 @@ func (w *work) endsCleanly() bool { return w.asked && len(w.in) == 0 }
 // If the connection is closing, it answers only one.
 func (s *Server) answer(w *work, peer netip.Addr, now time.Time, mayWait, closing bool) {
 	r, out := &w.request, w.answers[:0]
+	defer func() {
+		if cause := recover(); cause != nil {
+			panics.Report(panics.Edge, cause)
+			// out has the answers to earlier requests. The rest of the input is given up.
+			out = append(out, failedAnswer...)
+			w.out, w.in, w.declined, w.last, w.asked = out, nil, false, true, false
+		}
+	}()
 	r.Peer, r.Now, r.MayWait = peer, now, mayWait
 	for len(w.in) > 0 && !w.last && len(out) < maxUnsent {
 		if len(out) > 0 {

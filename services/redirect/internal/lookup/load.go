@@ -8,6 +8,7 @@ import (
 
 	"github.com/kurz-links/kurz/services/internal/cache"
 	"github.com/kurz-links/kurz/services/internal/link"
+	"github.com/kurz-links/kurz/services/internal/panics"
 	"github.com/kurz-links/kurz/services/internal/store"
 	"github.com/kurz-links/kurz/services/internal/telemetry"
 )
@@ -17,22 +18,34 @@ func (c *Cache) load(ctx context.Context, f *flight, slot link.Slot, key string,
 	ctx, span := telemetry.Tracer().Start(ctx, "load link")
 	defer span.End()
 
-	generation := c.generation.Load()
-	e, sharedUp := c.fromShared(ctx, slot, key, generation)
-	if e != nil {
-		return c.land(key, f, e, nil)
+	var (
+		e          *Entry
+		refreshing bool
+	)
+	// Whatever happens, f must land: others wait for it.
+	err := panics.Guard(func() (err error) {
+		var sharedUp bool
+		generation := c.generation.Load()
+		if e, sharedUp = c.fromShared(ctx, slot, key, generation); e != nil {
+			return nil
+		}
+		if sharedUp {
+			held = c.held(key)
+		} else {
+			generation = 0
+		}
+		if held == nil || !held.Exists() {
+			e, err = c.fromStore(ctx, slot, key, nil, generation)
+			return err
+		}
+		c.refresh(ctx, f, slot, key, held, generation)
+		refreshing = true
+		return nil
+	})()
+	if refreshing {
+		return c.await(key, f, true)
 	}
-	if sharedUp {
-		held = c.held(key)
-	} else {
-		generation = 0
-	}
-	if held == nil || !held.Exists() {
-		e, err := c.fromStore(ctx, slot, key, nil, generation)
-		return c.land(key, f, e, err)
-	}
-	c.refresh(ctx, f, slot, key, held, generation)
-	return c.await(key, f, true)
+	return c.land(key, f, e, err)
 }
 
 // refresh goes on with f in the background, so that its caller is free to take the old link.
@@ -44,8 +57,13 @@ func (c *Cache) refresh(ctx context.Context, f *flight, slot link.Slot, key stri
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(c.closing, cancel)()
-		e, err := c.fromStore(ctx, slot, key, held, generation)
-		_, _ = c.land(key, f, e, err) // Those who wait have it from f.
+		var (
+			e   *Entry
+			err error
+		)
+		defer func() { _, _ = c.land(key, f, e, err) }() // Those who wait have it from f.
+		defer panics.Recover(&err)
+		e, err = c.fromStore(ctx, slot, key, held, generation)
 	})
 }
 

@@ -186,26 +186,33 @@ func (c *Cache) get(ctx context.Context, slot link.Slot, reach Reach) (*Entry, e
 
 // current returns an entry that can be trusted.
 func (c *Cache) current(ctx context.Context, slot link.Slot, key string, reach Reach) (*Entry, error) {
-	now := time.Now()
+	var (
+		held           *Entry
+		f              *flight
+		trusted, leads bool
+		err            error
+	)
 	// Under the lock, a load is either still to be joined or has left its entry.
-	c.mu.Lock()
-	held := c.held(key)
-	if held != nil && c.trusts(held, now) {
-		c.mu.Unlock()
+	func() {
+		now := time.Now()
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		held = c.held(key)
+		if trusted = held != nil && c.trusts(held, now); !trusted && reach != CachesOnly {
+			f, leads, err = c.join(key, now)
+		}
+	}()
+	if trusted {
 		c.metrics.memory.hit.Add(1)
 		return held, nil
 	}
 	c.metrics.memory.miss.Add(1)
-	if reach == CachesOnly {
-		c.mu.Unlock()
+	switch {
+	case reach == CachesOnly:
 		if e, _ := c.fromShared(ctx, slot, key, c.generation.Load()); e != nil {
 			return e, nil
 		}
 		return nil, ErrBarred
-	}
-	f, leads, err := c.join(key, now)
-	c.mu.Unlock()
-	switch {
 	case err != nil:
 		return nil, err
 	case leads:

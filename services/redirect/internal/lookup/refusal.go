@@ -5,17 +5,19 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/kurz-links/kurz/services/internal/store"
 )
 
 var (
 	// ErrBarred means that only the store could tell, and that the asker may not use it.
 	ErrBarred = errors.New("the link is in no cache")
 	// ErrUnconfirmed means that a replica has no such link, and that there is no budget to make sure.
-	ErrUnconfirmed = errors.New("too many misses are being confirmed")
+	ErrUnconfirmed = store.Unavailable("too many misses are being confirmed")
 
-	errBusy    = errors.New("too many reads of the store are under way")
-	errCrowded = errors.New("too many requests wait for the store")
-	errSlow    = errors.New("the store is slow to answer")
+	errBusy    = store.Unavailable("too many reads of the store are under way")
+	errCrowded = store.Unavailable("too many requests wait for the store")
+	errSlow    = store.Unavailable("the store is slow to answer")
 )
 
 const (
