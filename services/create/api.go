@@ -6,12 +6,11 @@ import (
 	"strings"
 	"time"
 
-	"google.golang.org/grpc"
-
 	"github.com/kurz-links/kurz/services/create/internal/compat"
 	"github.com/kurz-links/kurz/services/create/internal/console"
 	"github.com/kurz-links/kurz/services/create/internal/gateway"
 	"github.com/kurz-links/kurz/services/internal/process"
+	"github.com/kurz-links/kurz/services/internal/rpc"
 	"github.com/kurz-links/kurz/services/internal/store"
 )
 
@@ -20,15 +19,16 @@ const SignInLifetime = console.InvitationLifetime
 
 // ServeAPI serves the REST API, other shorteners' calls and the console on --api-addr, as
 // clients of self, which answers every public call.
-func ServeAPI(p *process.Process, self grpc.ClientConnInterface, control store.Documents) error {
+func ServeAPI(p *process.Process, self *rpc.Local, control store.Documents) error {
 	_, err := ServeAPIWithSignIn(p, self, control, "")
 	return err
 }
 
 // ServeAPIWithSignIn is ServeAPI. Unless key is empty, it also returns the path of a link that
 // signs one browser in to the console with it.
-func ServeAPIWithSignIn(p *process.Process, self grpc.ClientConnInterface, control store.Documents, key string) (path string, err error) {
-	rest, err := gateway.New(self, p.Settings.TrustedProxies, p.Log)
+func ServeAPIWithSignIn(p *process.Process, self *rpc.Local, control store.Documents, key string) (path string, err error) {
+	bodies := gateway.NewBodies(self, self.Budget)
+	rest, err := gateway.New(self, bodies, p.Settings.TrustedProxies, p.Log)
 	if err != nil {
 		return "", err
 	}
@@ -40,7 +40,8 @@ func ServeAPIWithSignIn(p *process.Process, self grpc.ClientConnInterface, contr
 		path = pages.Invite(key)
 	}
 	others := http.NewServeMux()
-	compat.Register(others, self)
+	compat.Register(others, self, bodies)
+	limitedPages := pages.Limited(bodies)
 
 	// No ServeMux comes first, since it would clean a path whose code is ".." and redirect.
 	err = p.ServeHandler("api-addr", p.Settings.APIAddr, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -50,7 +51,7 @@ func ServeAPIWithSignIn(p *process.Process, self grpc.ClientConnInterface, contr
 		case strings.HasPrefix(asked, "/v4/") || asked == "/yourls-api.php":
 			others.ServeHTTP(w, r)
 		default:
-			pages.ServeHTTP(w, r)
+			limitedPages.ServeHTTP(w, r)
 		}
 	}))
 	p.OnStop(func(context.Context) error {

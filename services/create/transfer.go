@@ -15,6 +15,7 @@ import (
 	"github.com/kurz-links/kurz/services/create/internal/links"
 	"github.com/kurz-links/kurz/services/internal/auth"
 	"github.com/kurz-links/kurz/services/internal/link"
+	"github.com/kurz-links/kurz/services/internal/panics"
 )
 
 const (
@@ -89,6 +90,7 @@ func (s *transferServer) ExportLinks(ctx context.Context, req *kurzv1.ExportLink
 		out := toPortable(&page[i], caller.Has(auth.WorkspaceAdmin))
 		if reply.Links[i] = out; page[i].MaxClicks > 0 {
 			reads.Go(func() (err error) {
+				defer panics.Recover(&err)
 				out.ClicksUsed, err = s.api.links.ClicksUsed(ctx, &page[i])
 				return err
 			})

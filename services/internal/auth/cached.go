@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/maypok86/otter/v2"
 
 	"github.com/kurz-links/kurz/services/internal/memo"
+	"github.com/kurz-links/kurz/services/internal/store"
 )
 
 const (
@@ -19,7 +21,11 @@ const (
 	// maxStrangers is how many keys that are not in the cache are looked up at once. The others
 	// wait: refusing them would let a flood of wrong keys lock out the right ones.
 	maxStrangers = 16
+	// maxWaitingStrangers bounds the memory of those who wait, as while the store hangs.
+	maxWaitingStrangers = 1024
 )
+
+var errTooManyStrangers = store.Unavailable("too many unknown keys are waiting to be looked up")
 
 type verdict struct {
 	caller Caller
@@ -42,6 +48,8 @@ type cached struct {
 	next      Verifier
 	callers   memo.Cache[Hash, verdict]
 	strangers chan struct{}
+	// waiting counts the checks under way of keys that are not in the cache.
+	waiting atomic.Int64
 
 	mu   sync.Mutex
 	open map[Hash]*question
@@ -61,10 +69,17 @@ func Cached(next Verifier) Verifier {
 }
 
 func (c *cached) Verify(ctx context.Context, key Hash) (Caller, error) {
-	for {
+	for counted := false; ; {
 		v, known := c.callers.GetIfPresent(key)
 		if known && time.Since(v.asked) < recheckAfter {
 			return v.caller, nil
+		}
+		if !known && !counted {
+			counted = true
+			defer c.waiting.Add(-1)
+			if c.waiting.Add(1) > maxWaitingStrangers {
+				return Caller{}, errTooManyStrangers
+			}
 		}
 		q, mine := c.join(key)
 		if mine {

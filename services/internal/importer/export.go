@@ -10,6 +10,7 @@ import (
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 	"github.com/kurz-links/kurz/services/internal/linkfile"
+	"github.com/kurz-links/kurz/services/internal/panics"
 )
 
 // ExportOptions shape an export.
@@ -38,7 +39,8 @@ func Export(ctx context.Context, service kurzv1.TransferServiceClient, w io.Writ
 	defer cancel()
 	pages := make(chan *kurzv1.ExportLinksResponse, 1)
 	var fetching errgroup.Group
-	fetching.Go(func() error {
+	fetching.Go(func() (err error) {
+		defer panics.Recover(&err)
 		defer close(pages)
 		return fetch(ctx, service, o, pages)
 	})

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"time"
 
@@ -12,7 +13,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
+	"github.com/kurz-links/kurz/services/internal/admission"
 	"github.com/kurz-links/kurz/services/internal/linkfile"
+	"github.com/kurz-links/kurz/services/internal/panics"
 )
 
 // A batch stays within the limits of one call.
@@ -20,6 +23,7 @@ const (
 	maxBatchRows      = 1000
 	maxBatchPasswords = 100
 	maxBatchBytes     = 2 << 20
+	maxBatchItems     = admission.MaxRequestItems / 5
 	maxRowBytes       = 1 << 20
 )
 
@@ -64,7 +68,8 @@ func Import(ctx context.Context, service kurzv1.TransferServiceClient, r io.Read
 	// One batch is under way at a time, so that the first row wins. The next is read meanwhile.
 	batches := make(chan []linkfile.Row, 1)
 	sending, sendCtx := errgroup.WithContext(ctx)
-	sending.Go(func() error {
+	sending.Go(func() (err error) {
+		defer panics.Recover(&err)
 		for batch := range batches {
 			if err := s.send(sendCtx, batch); err != nil {
 				return err
@@ -79,16 +84,21 @@ func Import(ctx context.Context, service kurzv1.TransferServiceClient, r io.Read
 	return report, err
 }
 
+// countItems returns the length of l's lists together. One row with too many would fail its whole call.
+func countItems(l *kurzv1.PortableLink) int {
+	return len(l.GetTags()) + len(l.GetMetadata()) + len(l.GetRules()) + len(l.GetVariants())
+}
+
 // read cuts a file into batches. The rows before a fatal error are sent too.
 func read(ctx context.Context, file *linkfile.File, m *mapping, batches chan<- []linkfile.Row) error {
 	var (
-		batch           []linkfile.Row
-		size, passwords int
+		batch                  []linkfile.Row
+		size, items, passwords int
 	)
 	flush := func() error {
 		select {
 		case batches <- batch:
-			batch, size, passwords = make([]linkfile.Row, 0, maxBatchRows), 0, 0
+			batch, size, items, passwords = make([]linkfile.Row, 0, maxBatchRows), 0, 0, 0
 			return nil
 		case <-ctx.Done():
 			return ctx.Err()
@@ -100,16 +110,19 @@ func read(ctx context.Context, file *linkfile.File, m *mapping, batches chan<- [
 		}
 		if row.Err == nil {
 			row.Link.Domain = m.apply(row.Link.GetDomain())
-			n := proto.Size(row.Link)
-			if size += n; n > maxRowBytes {
+			n, listed := proto.Size(row.Link), countItems(row.Link)
+			size, items = size+n, items+listed
+			if n > maxRowBytes {
 				row.Err = errors.New("the row is over the limit of 1 MiB")
+			} else if listed > admission.MaxListItems {
+				row.Err = fmt.Errorf("the row has more than %d tags, rules, variants and metadata pairs", admission.MaxListItems)
 			}
 		}
 		if row.Link.GetPassword() != "" {
 			passwords++
 		}
 		batch = append(batch, row)
-		if len(batch) == maxBatchRows || size >= maxBatchBytes || passwords == maxBatchPasswords {
+		if len(batch) == maxBatchRows || size >= maxBatchBytes || items >= maxBatchItems || passwords == maxBatchPasswords {
 			if err := flush(); err != nil {
 				return err
 			}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
+	"github.com/kurz-links/kurz/services/internal/admission"
 )
 
 // ownColumns are the columns of kurz's own CSV. They follow the message, so a new field is exported too.
@@ -69,12 +71,21 @@ func plainTags(tags []string) bool {
 	return true
 }
 
+var (
+	importRequest   = (&kurzv1.ImportLinksRequest{}).ProtoReflect().Descriptor()
+	errTooManyItems = fmt.Errorf("has more than %d items", admission.MaxListItems)
+)
+
 // mergeJSON sets the field fd of l from its protojson form.
 func mergeJSON(l *kurzv1.PortableLink, fd protoreflect.FieldDescriptor, text string) error {
 	if !json.Valid([]byte(text)) {
 		return errors.New("is not JSON")
 	}
 	var only kurzv1.PortableLink
+	// The limit is that of a row in a request, so that the server can say what is wrong with less.
+	if _, err := admission.CountJSON(importRequest, "links", []byte(`[{"`+fd.TextName()+`":`+text+`}]`)); err != nil {
+		return errTooManyItems
+	}
 	if protojson.Unmarshal([]byte(`{"`+fd.TextName()+`":`+text+`}`), &only) != nil {
 		return errors.New("is not in the form that kurz export writes")
 	}

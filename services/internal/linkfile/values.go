@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/text/width"
 
+	"github.com/kurz-links/kurz/services/internal/admission"
 	"github.com/kurz-links/kurz/services/internal/formula"
 )
 
@@ -88,9 +89,19 @@ func parseCount(c cell) (int64, error) {
 	return n, nil
 }
 
+// maxSeparators refuses a list before it is built. It allows for items that are objects with commas of their own.
+const maxSeparators = 10 * admission.MaxListItems
+
 // parseList reads a JSON array, or items parted by the first of the separators that occurs.
 func parseList(c cell, separators string) ([]string, error) {
 	text := c.text
+	separated := 0
+	for i := range len(separators) {
+		separated = max(separated, strings.Count(text, separators[i:i+1]))
+	}
+	if max(separated, strings.Count(text, ",")) > maxSeparators {
+		return nil, errTooManyItems
+	}
 	if strings.HasPrefix(text, "[") {
 		var items []namedItem
 		if json.Unmarshal([]byte(text), &items) == nil {

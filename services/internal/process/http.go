@@ -10,34 +10,26 @@ import (
 	"net/http/pprof"
 	"time"
 
+	"github.com/kurz-links/kurz/services/internal/panics"
 	"github.com/kurz-links/kurz/services/internal/settings"
 )
 
 // ServeHandler serves handler on the address that a flag gave, until its turn to stop.
 func (p *Process) ServeHandler(flag string, addr settings.Address, handler http.Handler) error {
-	server := p.httpServer(p.closingWhenLeaving(handler))
+	server := p.httpServer(handler)
 	server.WriteTimeout = 90 * time.Second
 	serving, stop := context.WithCancel(context.Background())
 	server.RegisterOnShutdown(stop)
 	server.BaseContext = func(net.Listener) context.Context {
 		return context.WithValue(context.Background(), servingKey{}, serving)
 	}
-	serve := func(listener net.Listener) error { return unlessClosed(server.Serve(Bounded(listener, "rest"))) }
+	serve := func(listener net.Listener) error {
+		return unlessClosed(server.Serve(Bounded(listener, "rest", p.FileBudget().REST)))
+	}
 	return p.Serve(flag, addr, serve, func(ctx context.Context) {
 		if server.Shutdown(ctx) != nil {
 			_ = server.Close()
 		}
-	})
-}
-
-// closingWhenLeaving has clients give up their connections after a reply. Closing an idle
-// one instead could cross a request on its way.
-func (p *Process) closingWhenLeaving(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if p.leaving.Load() {
-			w.Header().Set("Connection", "close")
-		}
-		next.ServeHTTP(w, r)
 	})
 }
 
@@ -60,13 +52,30 @@ func UntilStop(request context.Context) (context.Context, context.CancelFunc) {
 
 func (p *Process) httpServer(handler http.Handler) *http.Server {
 	return &http.Server{
-		Handler:           handler,
+		Handler:           recovering(p.tracking(handler)),
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
 		ErrorLog:          slog.NewLogLogger(p.Log.Handler(), slog.LevelWarn),
 	}
+}
+
+// recovering counts a handler's panic, which net/http would only log, and has the connection closed.
+func recovering(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		defer func() {
+			cause := recover()
+			if cause == nil {
+				return
+			}
+			if err, _ := cause.(error); !errors.Is(err, http.ErrAbortHandler) {
+				panics.Report(panics.HTTP, cause)
+			}
+			panic(http.ErrAbortHandler)
+		}()
+		next.ServeHTTP(w, r)
+	})
 }
 
 func (p *Process) opsServer(metrics http.Handler) *http.Server {

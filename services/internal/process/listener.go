@@ -11,16 +11,30 @@ import (
 	"github.com/kurz-links/kurz/services/internal/telemetry"
 )
 
-const (
-	maxConnections = 4096
-	// minQuiet is how long a connection must have been silent to lose its place to a new one.
-	minQuiet = time.Second
-)
+// maxAdmitWait is how long a new connection waits for another to become quiet enough.
+const maxAdmitWait = time.Second
 
-// Bounded returns a listener that holds at most 4,096 connections. When it is full, the one
-// that has been silent longest makes room, so that idle clients can't keep others out.
-// Metrics call it port.
-func Bounded(l net.Listener, port string) net.Listener { return newBounded(l, port, maxConnections) }
+// minQuiet is how long a connection must have been silent to lose its place to a new one.
+var minQuiet = [states]time.Duration{idle: 25 * time.Millisecond, receiving: 100 * time.Millisecond, working: time.Second}
+
+// Bounded returns a listener that holds at most limit connections. When it is full, one that is
+// silent makes room, so that idle clients can't keep others out. Metrics call it port.
+func Bounded(l net.Listener, port string, limit int) net.Listener {
+	label := attribute.String("port", port)
+	dropped := func(why string) *atomic.Int64 {
+		return telemetry.Counter("kurz.api.connections_dropped", "Connections closed because a port was full.", label, attribute.String("reason", why))
+	}
+	b := &bounded{
+		Listener: l, limit: limit, began: time.Now(), open: map[*Conn]struct{}{},
+		evicted: dropped("idle"), refused: dropped("refused"),
+	}
+	telemetry.Gauge("kurz.api.connections", "Open connections to the REST, gRPC and ops ports.", func() float64 {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		return float64(len(b.open))
+	}, label)
+	return b
+}
 
 type bounded struct {
 	net.Listener
@@ -30,24 +44,7 @@ type bounded struct {
 	evicted, refused *atomic.Int64
 
 	mu   sync.Mutex
-	open map[*watchedConn]struct{}
-}
-
-func newBounded(l net.Listener, port string, limit int) *bounded {
-	label := attribute.String("port", port)
-	dropped := func(why string) *atomic.Int64 {
-		return telemetry.Counter("kurz.api.connections_dropped", "Connections closed because a port was full.", label, attribute.String("reason", why))
-	}
-	b := &bounded{
-		Listener: l, limit: limit, began: time.Now(), open: map[*watchedConn]struct{}{},
-		evicted: dropped("idle"), refused: dropped("refused"),
-	}
-	telemetry.Gauge("kurz.api.connections", "Open connections to the REST and gRPC ports.", func() float64 {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		return float64(len(b.open))
-	}, label)
-	return b
+	open map[*Conn]struct{}
 }
 
 func (b *bounded) Accept() (net.Conn, error) {
@@ -56,9 +53,13 @@ func (b *bounded) Accept() (net.Conn, error) {
 		if err != nil {
 			return nil, err
 		}
-		c := &watchedConn{Conn: conn, owner: b}
-		c.touch()
-		if b.admit(c) {
+		c := &Conn{Conn: conn, owner: b}
+		admitted, wait := b.admit(c)
+		for giveUp := time.Now().Add(maxAdmitWait); wait > 0 && time.Now().Before(giveUp); {
+			time.Sleep(wait)
+			admitted, wait = b.admit(c)
+		}
+		if admitted {
 			return c, nil
 		}
 		b.refused.Add(1)
@@ -66,54 +67,50 @@ func (b *bounded) Accept() (net.Conn, error) {
 	}
 }
 
-func (b *bounded) admit(c *watchedConn) bool {
+// admit gives c a place, or says how soon there may be one. With neither, c is refused.
+func (b *bounded) admit(c *Conn) (admitted bool, wait time.Duration) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if len(b.open) >= b.limit {
-		quietest := c
-		for other := range b.open {
-			if other.active.Load() < quietest.active.Load() {
-				quietest = other
-			}
+		var victim *Conn
+		if victim, wait = b.victim(); victim == nil {
+			return false, wait
 		}
-		if time.Duration(c.active.Load()-quietest.active.Load()) < minQuiet {
-			return false
-		}
-		delete(b.open, quietest)
+		delete(b.open, victim)
 		b.evicted.Add(1)
-		_ = quietest.Conn.Close()
+		_ = victim.Conn.Close()
 	}
-	b.open[c] = struct{}{}
-	return true
-}
-
-type watchedConn struct {
-	net.Conn
-
-	owner *bounded
-	// active is when the server last wrote, or else accepted, as time since owner.began.
-	// Reads don't count: a request that trickles in would keep its place.
-	active atomic.Int64
-}
-
-func (c *watchedConn) touch() { c.active.Store(int64(time.Since(c.owner.began))) }
-
-func (c *watchedConn) Write(p []byte) (int, error) {
 	c.touch()
-	return c.Conn.Write(p)
+	b.open[c] = struct{}{}
+	return true, 0
 }
 
-// CloseWrite lets net/http deliver a refusal to a client that is still sending.
-func (c *watchedConn) CloseWrite() error {
-	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok {
-		return half.CloseWrite()
+// victim returns the connection to close. A flood of idle connections or of unfinished requests
+// makes room out of its own kind, so it never ends a call that is at work. It needs b.mu.
+func (b *bounded) victim() (_ *Conn, wait time.Duration) {
+	var (
+		count    [states]int
+		quietest [states]*Conn
+	)
+	for c := range b.open {
+		s := c.state()
+		if count[s]++; quietest[s] == nil || c.active.Load() < quietest[s].active.Load() {
+			quietest[s] = c
+		}
 	}
-	return nil
-}
-
-func (c *watchedConn) Close() error {
-	c.owner.mu.Lock()
-	delete(c.owner.open, c)
-	c.owner.mu.Unlock()
-	return c.Conn.Close()
+	for _, s := range []state{idle, receiving} {
+		if 4*count[s] < b.limit {
+			continue
+		}
+		if wait = minQuiet[s] - quietest[s].quiet(); wait > 0 {
+			return nil, wait
+		}
+		return quietest[s], 0
+	}
+	for _, c := range quietest {
+		if c != nil && c.quiet() >= minQuiet[working] {
+			return c, 0
+		}
+	}
+	return nil, 0
 }

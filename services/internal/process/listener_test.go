@@ -11,41 +11,80 @@ import (
 	"google.golang.org/grpc/test/bufconn"
 )
 
-func TestAFullPortDropsItsQuietestConnection(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		pipe := bufconn.Listen(64)
-		defer pipe.Close()
-		port := newBounded(pipe, "test", 2)
-		go func() {
-			for conn, err := port.Accept(); err == nil; conn, err = port.Accept() {
-				go func() {
-					defer conn.Close()
-					_, _ = io.Copy(conn, conn)
-				}()
-			}
-		}()
-		dial := func() net.Conn {
-			conn, err := pipe.Dial()
-			if err != nil {
-				t.Fatal(err)
-			}
-			t.Cleanup(func() { _ = conn.Close() })
-			synctest.Wait()
-			return conn
+// echoPort returns a function that dials a bounded port, and gives both ends. The server's is nil
+// if the connection was refused.
+func echoPort(t *testing.T, limit int) func() (net.Conn, *Conn) {
+	pipe := bufconn.Listen(64)
+	t.Cleanup(func() { _ = pipe.Close() })
+	port, accepted := Bounded(pipe, "test", limit), make(chan *Conn)
+	go func() {
+		for conn, err := port.Accept(); err == nil; conn, err = port.Accept() {
+			accepted <- conn.(*Conn)
+			go func() {
+				defer conn.Close()
+				_, _ = io.Copy(conn, conn)
+			}()
 		}
-		echoes := func(conn net.Conn) bool {
-			_, wrote := conn.Write([]byte{1})
-			_, read := conn.Read([]byte{0})
-			return errors.Join(wrote, read) == nil
+	}()
+	return func() (net.Conn, *Conn) {
+		conn, err := pipe.Dial()
+		if err != nil {
+			t.Fatal(err)
 		}
+		t.Cleanup(func() { _ = conn.Close() })
+		select {
+		case served := <-accepted:
+			return conn, served
+		case <-time.After(2 * minQuiet[receiving]):
+			return conn, nil
+		}
+	}
+}
 
-		busy, idle := dial(), dial()
-		if echoes(dial()) {
-			t.Error("a third connection was let in beside two fresh ones")
+func echoes(conn net.Conn) bool {
+	_, wrote := conn.Write([]byte{1})
+	_, read := conn.Read([]byte{0})
+	return errors.Join(wrote, read) == nil
+}
+
+func TestAPortFullOfCallsDropsItsQuietestConnection(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dial := echoPort(t, 2)
+		busy, first := dial()
+		silent, second := dial()
+		first.Working()
+		second.Working()
+		if third, _ := dial(); echoes(third) {
+			t.Error("a third connection was let in beside two fresh calls")
 		}
-		time.Sleep(minQuiet)
-		if !echoes(busy) || !echoes(dial()) || echoes(idle) || !echoes(busy) {
-			t.Error("the idle connection did not make room, or another did")
+		time.Sleep(minQuiet[working])
+		stillBusy := echoes(busy)
+		if third, _ := dial(); !stillBusy || !echoes(third) || echoes(silent) || !echoes(busy) {
+			t.Error("the silent connection did not make room, or another did")
 		}
 	})
+}
+
+func TestAFloodMakesRoomOutOfItsOwnKind(t *testing.T) {
+	for _, unfinished := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			dial := echoPort(t, 8)
+			caller, call := dial()
+			call.Working()
+			time.Sleep(time.Minute)
+			for range 100 {
+				_, served := dial()
+				if served == nil {
+					t.Fatalf("unfinished %t: a new connection was refused", unfinished)
+				}
+				if unfinished {
+					served.Working()
+					served.Receiving()
+				}
+			}
+			if !echoes(caller) {
+				t.Errorf("unfinished %t: a call that was at work lost its connection", unfinished)
+			}
+		})
+	}
 }

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kurz-links/kurz/services/internal/openfiles"
+	"github.com/kurz-links/kurz/services/internal/panics"
 	"github.com/kurz-links/kurz/services/internal/settings"
 	"github.com/kurz-links/kurz/services/internal/telemetry"
 )
@@ -72,6 +73,7 @@ func (p *Process) start(ctx context.Context, name string, start func(context.Con
 	if err != nil {
 		return err
 	}
+	panics.Start(p.Log)
 	p.OnStop(func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, telemetryTimeout)
 		defer cancel()
@@ -92,7 +94,7 @@ func (p *Process) start(ctx context.Context, name string, start func(context.Con
 	if err != nil {
 		return err
 	}
-	serving.Go(func() error { return unlessClosed(ops.Serve(listener)) })
+	serving.Go(func() error { return unlessClosed(ops.Serve(Bounded(listener, "ops", p.FileBudget().Ops))) })
 	return nil
 }
 

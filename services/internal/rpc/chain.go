@@ -2,19 +2,21 @@ package rpc
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"log/slog"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/kurz-links/kurz/services/internal/admission"
+	"github.com/kurz-links/kurz/services/internal/auth"
 	"github.com/kurz-links/kurz/services/internal/limits"
+	"github.com/kurz-links/kurz/services/internal/panics"
+	"github.com/kurz-links/kurz/services/internal/process"
 )
 
 // The longest a unary call may take, whatever its caller allows.
@@ -24,9 +26,11 @@ const (
 )
 
 type chain struct {
-	guard    guard
-	rates    *limits.Limits
-	shedder  *shedder
+	guard   guard
+	rates   *limits.Limits
+	shedder *shedder
+	// budget is nil inside the process, where requests have been counted already.
+	budget   *admission.Budget
 	log      *slog.Logger
 	inFlight atomic.Int64
 
@@ -35,6 +39,8 @@ type chain struct {
 	// streaming has the streams' goroutines, and streamed says whether there ever were any.
 	streaming sync.WaitGroup
 	streamed  atomic.Bool
+	// keylessStreams counts the open streams of the health and reflection services.
+	keylessStreams atomic.Int64
 }
 
 func newChain(g guard, log *slog.Logger) *chain {
@@ -44,8 +50,6 @@ func newChain(g guard, log *slog.Logger) *chain {
 }
 
 func (c *chain) unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (reply any, err error) {
-	c.inFlight.Add(1)
-	defer c.inFlight.Add(-1)
 	defer c.finish(ctx, info.FullMethod, &err)
 
 	timeout := callTimeout
@@ -53,11 +57,38 @@ func (c *chain) unary(ctx context.Context, request any, info *grpc.UnaryServerIn
 		timeout = longCallTimeout
 	}
 	ctx = context.WithValue(ctx, callLogKey{}, &callLog{log: c.log, method: info.FullMethod})
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	if ctx, err = c.guard.admit(ctx, info.FullMethod); err != nil {
+	if !keyless(info.FullMethod) {
+		c.inFlight.Add(1)
+		defer c.inFlight.Add(-1)
+	}
+	began := time.Now()
+	caller, err := c.admit(ctx, info.FullMethod)
+	if err != nil {
 		return nil, err
 	}
+	ctx = auth.WithCaller(ctx, caller)
+	admitted := time.Now()
+	timeout -= admitted.Sub(began)
+	if !keyless(info.FullMethod) {
+		defer process.ConnOf(ctx).Working()()
+	}
+	// A call that did not come over a transport has its request already.
+	if message, ok := request.(proto.Message); ok && grpc.ServerTransportStreamFromContext(ctx) != nil {
+		ticket, err := c.receive(ctx, info.FullMethod, message, true)
+		if err != nil {
+			return nil, err
+		}
+		defer ticket.Release()
+	}
+	// A request that took long to arrive must not outlast the revocation of its key.
+	if time.Since(admitted) > recheckEvery {
+		if _, err := c.admit(ctx, info.FullMethod); err != nil {
+			return nil, err
+		}
+	}
+
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, ErrTimedOut)
+	defer cancel()
 	class, err := c.shedder.enter(ctx, info.FullMethod)
 	if err != nil {
 		return nil, err
@@ -68,7 +99,20 @@ func (c *chain) unary(ctx context.Context, request any, info *grpc.UnaryServerIn
 	if err := c.check(ctx, info.FullMethod, info.Server, request); err != nil {
 		return nil, err
 	}
-	return handle(ctx, request)
+	reply, err = handle(ctx, request)
+	if _, own := status.FromError(err); !own && ctx.Err() != nil {
+		// Whatever the error says, it is no bug that work fails once its time is up.
+		err = errors.Join(err, ctx.Err())
+	}
+	return reply, err
+}
+
+// admit checks a call's key, before any of its request is read.
+func (c *chain) admit(ctx context.Context, method string) (auth.Caller, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	ctx, err := c.guard.admit(ctx, method)
+	return auth.CallerOf(ctx), err
 }
 
 // check validates a request and charges for it.
@@ -84,8 +128,8 @@ func (c *chain) check(ctx context.Context, method string, server, request any) e
 // finish turns a call's panic or error into its status. It must be deferred.
 func (c *chain) finish(ctx context.Context, method string, err *error) {
 	if cause := recover(); cause != nil {
-		c.log.Error("call panicked", "method", method, "panic", fmt.Sprint(cause), "stack", string(debug.Stack()))
-		*err = status.Error(codes.Internal, "the server failed; its log has the cause")
+		panics.Report(panics.GRPC, cause)
+		*err = errInternal
 	}
 	if *err == nil {
 		return

@@ -24,14 +24,15 @@ func TestFailuresBecomeStatusesThatNameNoInternals(t *testing.T) {
 		err  error
 		want codes.Code
 	}{
-		"own":     {NoSuchLink("x"), codes.NotFound},
-		"plain":   {errors.New(internal), codes.Unavailable},
-		"timeout": {fmt.Errorf("%s: %w", internal, context.DeadlineExceeded), codes.Unavailable},
-		"damaged": {fmt.Errorf("%s: %w", internal, envelope.ErrDamaged), codes.DataLoss},
-		"newer":   {fmt.Errorf("%s: %w", internal, envelope.ErrNewer), codes.Unavailable},
-		"a peer":  {fmt.Errorf("ask: %w", status.Error(codes.Unauthenticated, internal)), codes.Unavailable},
-		"panic":   {nil, codes.Internal},
-		"":        {nil, codes.InvalidArgument},
+		"own":          {NoSuchLink("x"), codes.NotFound},
+		"plain":        {errors.New(internal), codes.Internal},
+		"a peer's bug": {fmt.Errorf("ask: %w", status.Error(codes.Internal, internal)), codes.Internal},
+		"timeout":      {fmt.Errorf("%s: %w", internal, context.DeadlineExceeded), codes.Unavailable},
+		"damaged":      {fmt.Errorf("%s: %w", internal, envelope.ErrDamaged), codes.DataLoss},
+		"newer":        {fmt.Errorf("%s: %w", internal, envelope.ErrNewer), codes.Unavailable},
+		"a peer":       {fmt.Errorf("ask: %w", status.Error(codes.Unauthenticated, internal)), codes.Unavailable},
+		"panic":        {nil, codes.Internal},
+		"":             {nil, codes.InvalidArgument},
 	}
 	conn := serve(t, settings.Settings{}, getting(func(_ context.Context, code string) (*kurzv1.Link, error) {
 		if err := cases[code].err; err != nil {

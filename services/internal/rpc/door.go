@@ -21,6 +21,11 @@ const (
 	maxHeaderBytes = 64 << 10
 	maxStreams     = 1000
 
+	// streamWindow is what a client may send of a call before the server reads it. Left to grow with
+	// the bandwidth, it would reach 16 MiB.
+	streamWindow     = 64 << 10
+	connectionWindow = 4 << 20
+
 	// requestTimeout is how long a request may take to arrive.
 	requestTimeout = time.Minute
 	// maxIdle is how long a connection stays open with no call. Clients dial again by themselves.
@@ -41,14 +46,17 @@ type door struct {
 
 func newDoor(p *process.Process, transport credentials.TransportCredentials, g guard) *door {
 	c := newChain(g, p.Log)
-	d := &door{chain: c, unary: map[string]bool{grpc_health_v1.Health_Check_FullMethodName: true}}
+	d := &door{chain: c, unary: map[string]bool{
+		grpc_health_v1.Health_Check_FullMethodName: true, grpc_health_v1.Health_List_FullMethodName: true,
+	}}
 	d.server = grpc.NewServer(
 		grpc.InTapHandle(d.open),
 		grpc.Creds(transport),
 		grpc.StatsHandler(otelgrpc.NewServerHandler(otelgrpc.WithFilter(traced))),
 		grpc.UnaryInterceptor(c.unary),
 		grpc.StreamInterceptor(c.stream),
-		grpc.MaxRecvMsgSize(MaxRequestBytes),
+		grpc.StaticStreamWindowSize(streamWindow),
+		grpc.StaticConnWindowSize(connectionWindow),
 		grpc.MaxHeaderListSize(maxHeaderBytes),
 		grpc.MaxConcurrentStreams(maxStreams),
 		grpc.ConnectionTimeout(10*time.Second),
@@ -60,14 +68,16 @@ func newDoor(p *process.Process, transport credentials.TransportCredentials, g g
 	return d
 }
 
-// open bounds a call from its first frame. The chain begins only once the request is whole.
+// open bounds a unary call from its first frame, and lets the chain interrupt a read of any call:
+// the transport heeds only the context that it gets from here.
 func (d *door) open(ctx context.Context, call *tap.Info) (context.Context, error) {
-	if !d.unary[call.FullMethodName] {
-		return ctx, nil
+	var cancel context.CancelFunc // The end of the call ends ctx, which releases the timer.
+	if d.unary[call.FullMethodName] {
+		ctx, cancel = context.WithTimeoutCause(ctx, requestTimeout+longCallTimeout, ErrTimedOut)
+	} else {
+		ctx, cancel = context.WithCancel(ctx)
 	}
-	bounded, cancel := context.WithTimeout(ctx, requestTimeout+longCallTimeout)
-	_ = cancel // The end of the call ends ctx, which releases the timer.
-	return bounded, nil
+	return context.WithValue(ctx, interruptKey{}, cancel), nil
 }
 
 func (d *door) serve(listener net.Listener) error {

@@ -47,9 +47,13 @@ func newGuard(users auth.Verifier, serviceKey string) guard {
 	return g
 }
 
+func keyless(method string) bool {
+	return strings.HasPrefix(method, "/grpc.health.") || strings.HasPrefix(method, "/grpc.reflection.")
+}
+
 func (g guard) admit(ctx context.Context, method string) (context.Context, error) {
 	switch {
-	case strings.HasPrefix(method, "/grpc.health."), strings.HasPrefix(method, "/grpc.reflection."):
+	case keyless(method):
 		return ctx, nil
 	case strings.HasPrefix(method, peerPrefix):
 		if !certified(ctx) && !g.showsServiceKey(ctx) {
@@ -76,18 +80,22 @@ func shownKey(ctx context.Context) string {
 }
 
 func (g guard) admitUser(ctx context.Context) (context.Context, error) {
-	header := shownKey(ctx)
+	caller, err := g.verify(ctx, shownKey(ctx))
+	return auth.WithCaller(ctx, caller), err
+}
+
+func (g guard) verify(ctx context.Context, header string) (auth.Caller, error) {
 	if header == "" {
-		return ctx, ErrNoKey
+		return auth.Caller{}, ErrNoKey
 	}
 	if scheme, rest, _ := strings.Cut(header, " "); strings.EqualFold(scheme, "Bearer") {
 		header = strings.TrimSpace(rest)
 	}
 	caller, err := g.users.Verify(ctx, auth.HashKey(header))
 	if errors.Is(err, auth.ErrUnknownKey) {
-		return ctx, errUnknownKey
+		return auth.Caller{}, errUnknownKey
 	}
-	return auth.WithCaller(ctx, caller), err
+	return caller, err
 }
 
 func (g guard) showsServiceKey(ctx context.Context) bool {

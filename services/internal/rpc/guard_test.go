@@ -53,7 +53,7 @@ func describe(service protoreflect.ServiceDescriptor) *grpc.ServiceDesc {
 	return desc
 }
 
-func admitted(ctx context.Context, t *testing.T, conn *grpc.ClientConn, method string) bool {
+func admitted(ctx context.Context, t *testing.T, conn grpc.ClientConnInterface, method string) bool {
 	t.Helper()
 	err := conn.Invoke(ctx, method, &emptypb.Empty{}, &emptypb.Empty{})
 	if code := status.Code(err); code != codes.OutOfRange && code != codes.Unauthenticated {

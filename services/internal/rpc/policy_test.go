@@ -209,7 +209,7 @@ func TestFailedPartsHideTheirCauseAndLogItOnce(t *testing.T) {
 			t.Errorf("a refusal became %v", got)
 		}
 		for range 3 {
-			if got := Status(ctx, errors.New("table on fire")); got.Code() != codes.Unavailable || strings.Contains(got.Message(), "fire") {
+			if got := Status(ctx, errors.New("table on fire")); got.Code() != codes.Internal || strings.Contains(got.Message(), "fire") {
 				t.Errorf("a failure became %v", got)
 			}
 		}

@@ -1,5 +1,5 @@
 // Package rpc is how kurz serves and dials gRPC. Every door leads through its one chain
-// of interceptors: telemetry, authentication, scopes, shedding, validation, rates, and errors as statuses.
+// of interceptors: telemetry, authentication, scopes, memory, shedding, validation, rates, and errors as statuses.
 package rpc
 
 import (
@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/test/bufconn"
 
+	"github.com/kurz-links/kurz/services/internal/admission"
 	"github.com/kurz-links/kurz/services/internal/auth"
 	"github.com/kurz-links/kurz/services/internal/limits"
 	"github.com/kurz-links/kurz/services/internal/process"
@@ -33,7 +34,7 @@ type Server struct {
 	network  *door
 	local    *door
 	pipe     *bufconn.Listener
-	self     *grpc.ClientConn
+	self     *Local
 	health   *health.Server
 	services []string
 }
@@ -52,14 +53,16 @@ func NewServer(p *process.Process, users auth.Verifier, rates *limits.Limits) (*
 	s.network.chain.rates, s.local.chain.rates = rates, rates
 	shedder := newShedder()
 	s.network.chain.shedder, s.local.chain.shedder = shedder, shedder
-	s.self, err = grpc.NewClient("passthrough:///self", append(dialOptions(insecure.NewCredentials(), localKey),
+	s.network.chain.budget = admission.NewBudget()
+	s.self = &Local{Budget: s.network.chain.budget, guard: s.local.chain.guard, log: p.Log}
+	s.self.ClientConn, err = grpc.NewClient("passthrough:///self", append(dialOptions(insecure.NewCredentials(), localKey),
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return s.pipe.DialContext(ctx) }))...)
 	if err != nil {
 		return nil, err
 	}
 	p.OnStop(func(context.Context) error { return s.self.Close() })
 
-	grpc_health_v1.RegisterHealthServer(s.network.server, s.health)
+	grpc_health_v1.RegisterHealthServer(undecoded{s.network.server}, s.health)
 	reflection.Register(s.network.server)
 	s.setHealth(false)
 	p.OnReadiness(s.setHealth)
@@ -68,8 +71,8 @@ func NewServer(p *process.Process, users auth.Verifier, rates *limits.Limits) (*
 
 // RegisterService implements grpc.ServiceRegistrar.
 func (s *Server) RegisterService(service *grpc.ServiceDesc, impl any) {
-	s.network.server.RegisterService(service, impl)
-	s.local.server.RegisterService(service, impl)
+	undecoded{s.network.server}.RegisterService(service, impl)
+	undecoded{s.local.server}.RegisterService(service, impl)
 	s.services = append(s.services, service.ServiceName)
 	for _, method := range service.Methods {
 		s.network.unary["/"+service.ServiceName+"/"+method.MethodName] = true
@@ -81,7 +84,7 @@ func (s *Server) RegisterService(service *grpc.ServiceDesc, impl any) {
 func (s *Server) YieldTo(pressed func() bool) { s.network.chain.shedder.edgePressed = pressed }
 
 // Self returns a connection to this process's own services, which opens no socket.
-func (s *Server) Self() *grpc.ClientConn { return s.self }
+func (s *Server) Self() *Local { return s.self }
 
 // Each implements Instances with this process as the only one.
 func (s *Server) Each(ctx context.Context, visit func(context.Context, grpc.ClientConnInterface)) {
@@ -91,7 +94,9 @@ func (s *Server) Each(ctx context.Context, visit func(context.Context, grpc.Clie
 // Start begins serving, once all services are registered.
 func (s *Server) Start() error {
 	s.process.ServeOn(s.pipe, s.local.serve, s.local.drain)
-	serve := func(l net.Listener) error { return s.network.serve(process.Bounded(l, "grpc")) }
+	serve := func(l net.Listener) error {
+		return s.network.serve(process.Bounded(l, "grpc", s.process.FileBudget().GRPC))
+	}
 	return s.process.Serve("grpc-addr", s.process.Settings.GRPCAddr, serve, s.network.drain)
 }
 

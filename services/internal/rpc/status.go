@@ -14,8 +14,20 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/kurz-links/kurz/services/internal/envelope"
+	"github.com/kurz-links/kurz/services/internal/panics"
 	"github.com/kurz-links/kurz/services/internal/store"
 )
+
+const (
+	diskFullRetry  = 10 * time.Second
+	diskFullReason = "DISK_FULL"
+)
+
+// ErrTimedOut is the answer to a call that used up the time that the server allows it. It is
+// retryable, like an outage.
+var ErrTimedOut = status.Error(codes.Unavailable, "the store or another service did not answer in time; try again")
+
+var errInternal = status.Error(codes.Internal, "the server failed; its log has the cause")
 
 // Invalid returns the INVALID_ARGUMENT error for one field of a request.
 func Invalid(field, problem string) error {
@@ -57,6 +69,23 @@ func RetryDelay(err error) time.Duration {
 	return 0
 }
 
+// Backoff is RetryDelay for a client that waits and repeats by itself. It is 0 for a full disk,
+// which the user should hear of at once, since somebody has to make room.
+func Backoff(err error) time.Duration {
+	for _, detail := range status.Convert(err).Details() {
+		if info, ok := detail.(*errdetails.ErrorInfo); ok && info.GetReason() == diskFullReason {
+			return 0
+		}
+	}
+	return RetryDelay(err)
+}
+
+// Classify returns the status for an error that is met outside a call, as by the console.
+func Classify(err error) *status.Status {
+	st, _ := toStatus(context.Background(), err)
+	return st
+}
+
 type callLogKey struct{}
 
 // callLog is where a call's failed parts are logged.
@@ -86,19 +115,36 @@ func toStatus(ctx context.Context, err error) (st *status.Status, expected bool)
 	if own, ok := err.(interface{ GRPCStatus() *status.Status }); ok {
 		return own.GRPCStatus(), true
 	}
-	_, fromPeer := status.FromError(err)
+	peer, fromPeer := status.FromError(err)
 	switch {
+	case errors.Is(err, panics.ErrRecovered):
+		return status.Convert(errInternal), false
+	case errors.Is(context.Cause(ctx), ErrTimedOut):
+		return status.Convert(ErrTimedOut), true
 	case ctx.Err() != nil:
+		// The caller has gone, or its own deadline has passed.
 		return status.FromContextError(ctx.Err()), true
-	case errors.Is(err, envelope.ErrDamaged):
+	case errors.Is(err, envelope.ErrDamaged), peer.Code() == codes.DataLoss:
 		return status.New(codes.DataLoss, "a stored record is damaged; the server's log says which"), false
 	case errors.Is(err, envelope.ErrNewer):
 		return status.New(codes.Unavailable, "a newer release wrote this record; upgrade this server"), false
 	case errors.Is(err, store.ErrDiskFull):
-		return status.New(codes.Unavailable, "the server's disk is nearly full, so nothing can be changed; redirects go on, and writes resume when there is room"), true
-	case fromPeer:
+		return diskFull(), true
+	case fromPeer && peer.Code() != codes.Internal:
 		return status.New(codes.Unavailable, "the create service, which this call needs, did not answer; try again"), false
-	default:
+	case isOutage(err):
 		return status.New(codes.Unavailable, "the store did not answer; try again, and see the server's log for the cause"), false
+	default:
+		return status.Convert(errInternal), false
 	}
+}
+
+func diskFull() *status.Status {
+	st := status.New(codes.Unavailable, "the server's disk is nearly full, so nothing can be changed; redirects go on, and writes resume when there is room")
+	detailed, err := st.WithDetails(
+		&errdetails.RetryInfo{RetryDelay: durationpb.New(diskFullRetry)}, &errdetails.ErrorInfo{Domain: "kurz", Reason: diskFullReason})
+	if err != nil {
+		return st
+	}
+	return detailed
 }

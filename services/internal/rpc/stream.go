@@ -8,6 +8,12 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/kurz-links/kurz/services/internal/admission"
+	"github.com/kurz-links/kurz/services/internal/auth"
+	"github.com/kurz-links/kurz/services/internal/panics"
+	"github.com/kurz-links/kurz/services/internal/process"
 )
 
 const (
@@ -15,6 +21,8 @@ const (
 	recheckEvery = 400 * time.Millisecond
 	// maxUnchecked is how long a stream stays open while nobody can vouch for its key.
 	maxUnchecked = 5 * time.Second
+	// maxKeylessStreams bounds what anyone may hold open.
+	maxKeylessStreams = 1024
 	// endGrace is how long the handler of a stream that was ended has to return.
 	endGrace = 500 * time.Millisecond
 )
@@ -32,9 +40,18 @@ func Ender(ctx context.Context) func(error) {
 func (c *chain) stream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) (err error) {
 	defer c.finish(stream.Context(), info.FullMethod, &err)
 
-	ctx, err := c.guard.admit(stream.Context(), info.FullMethod)
+	caller, err := c.admit(stream.Context(), info.FullMethod)
 	if err != nil {
 		return err
+	}
+	ctx := auth.WithCaller(stream.Context(), caller)
+	if keyless(info.FullMethod) {
+		defer c.keylessStreams.Add(-1)
+		if c.keylessStreams.Add(1) > maxKeylessStreams {
+			return NotAdmitted(admission.ErrBusy)
+		}
+	} else {
+		defer process.ConnOf(ctx).Working()()
 	}
 	c.streamed.Store(true)
 	ctx, end := context.WithCancelCause(ctx)
@@ -42,7 +59,7 @@ func (c *chain) stream(server any, stream grpc.ServerStream, info *grpc.StreamSe
 	defer context.AfterFunc(c.streams, func() { end(errStopping) })()
 	ctx = context.WithValue(ctx, enderKey{}, end)
 	if _, byUser := policies[info.FullMethod]; byUser {
-		c.streaming.Go(func() { end(c.recheck(ctx, info.FullMethod)) })
+		c.streaming.Go(func() { end(panics.Guard(func() error { return c.recheck(ctx, info.FullMethod) })()) })
 	}
 
 	// A Send to a peer that reads nothing returns only once this function has.
@@ -51,7 +68,13 @@ func (c *chain) stream(server any, stream grpc.ServerStream, info *grpc.StreamSe
 		var err error
 		defer func() { done <- err }()
 		defer c.finish(ctx, info.FullMethod, &err)
-		err = handle(server, &checkedStream{ServerStream: stream, ctx: ctx, check: func(request any) error {
+		err = handle(server, &checkedStream{ServerStream: stream, ctx: ctx, receive: func(request proto.Message) error {
+			ticket, err := c.receive(ctx, info.FullMethod, request, !info.IsClientStream)
+			if err != nil {
+				return err
+			}
+			// A stream may last for days, and its requests are small.
+			defer ticket.Release()
 			return c.check(ctx, info.FullMethod, server, request)
 		}})
 	})
@@ -99,15 +122,10 @@ func (c *chain) recheck(ctx context.Context, method string) error {
 // checkedStream holds each request to what a unary call's is held to.
 type checkedStream struct {
 	grpc.ServerStream
-	ctx   context.Context
-	check func(request any) error
+	ctx     context.Context
+	receive func(request proto.Message) error
 }
 
 func (s *checkedStream) Context() context.Context { return s.ctx }
 
-func (s *checkedStream) RecvMsg(request any) error {
-	if err := s.ServerStream.RecvMsg(request); err != nil {
-		return err
-	}
-	return s.check(request)
-}
+func (s *checkedStream) RecvMsg(request any) error { return s.receive(request.(proto.Message)) }

@@ -23,5 +23,5 @@ func (p *Peers) Invoke(ctx context.Context, method string, request, reply any, o
 		return err
 	}
 	p.sometimes.Do(func() { p.log.Warn("another service did not answer", "flag", settings.Name(p.flag), "error", err) })
-	return status.Error(code, "a service that this call needs did not answer; try again, and see the server's log for the cause")
+	return status.Error(codes.Unavailable, "a service that this call needs did not answer; try again, and see the server's log for the cause")
 }

@@ -23,7 +23,10 @@ const bitlyTime = "2006-01-02T15:04:05-0700"
 // bitlyDomains are what clients send when their user chose no domain.
 var bitlyDomains = []string{"bit.ly", "bitly.com", "bitly.is", "j.mp"}
 
-type bitly struct{ links }
+type bitly struct {
+	links
+	bodies *gateway.Bodies
+}
 
 // bitlyRequest has the fields of all three calls.
 type bitlyRequest struct {
@@ -61,9 +64,19 @@ type bitlinkDetails struct {
 // bitlyCall returns the answer and its status, or else a refusal.
 type bitlyCall func(context.Context, bitlyRequest) (bitlink, int, *refusal)
 
-func (bitly) serve(call bitlyCall) http.HandlerFunc {
+func (b bitly) serve(call bitlyCall) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		req, f := readBitly(w, r)
+		if r.Header.Get("Authorization") == "" {
+			refuseBitly(w, &refusal{status: http.StatusForbidden, message: `this call needs a key; send "Authorization: Bearer KEY"`})
+			return
+		}
+		body, release, err := b.bodies.ReadJSON(w, r, nil, "")
+		if err != nil {
+			refuseBitly(w, refusalOf(err))
+			return
+		}
+		defer release()
+		req, f := parseBitly(body)
 		if f != nil {
 			refuseBitly(w, f)
 			return
@@ -78,14 +91,7 @@ func (bitly) serve(call bitlyCall) http.HandlerFunc {
 	}
 }
 
-func readBitly(w http.ResponseWriter, r *http.Request) (req bitlyRequest, _ *refusal) {
-	if r.Header.Get("Authorization") == "" {
-		return req, &refusal{status: http.StatusForbidden, message: `this call needs a key; send "Authorization: Bearer KEY"`}
-	}
-	body, err := gateway.ReadBody(w, r)
-	if err != nil {
-		return req, refusalOf(err)
-	}
+func parseBitly(body []byte) (req bitlyRequest, _ *refusal) {
 	// The decoder would replace such bytes, and so change the destination.
 	if !utf8.Valid(body) {
 		return req, &refusal{status: http.StatusUnprocessableEntity, message: "the JSON body is not UTF-8"}

@@ -31,7 +31,6 @@ var (
 		http.StatusUnprocessableEntity:   "UNPROCESSABLE_ENTITY",
 		http.StatusTooManyRequests:       "RATE_LIMIT_EXCEEDED",
 		http.StatusServiceUnavailable:    "TEMPORARILY_UNAVAILABLE",
-		http.StatusGatewayTimeout:        "TIMEOUT",
 	}
 	bitlyFields = map[string]string{"url": "long_url", "alias": "keyword", "expires_at": "expiration_at"}
 )

@@ -16,14 +16,15 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
+	"github.com/kurz-links/kurz/services/create/internal/gateway"
 	"github.com/kurz-links/kurz/services/internal/link"
 	"github.com/kurz-links/kurz/services/internal/rpc"
 )
 
 // Register adds /v4/ and /yourls-api.php to mux. conn is this process's own server.
-func Register(mux *http.ServeMux, conn grpc.ClientConnInterface) {
+func Register(mux *http.ServeMux, conn grpc.ClientConnInterface, bodies *gateway.Bodies) {
 	api := links{kurzv1.NewLinkServiceClient(conn)}
-	b, y := bitly{api}, yourls{api}
+	b, y := bitly{api, bodies}, yourls{api, bodies}
 	mux.HandleFunc("POST /v4/shorten", b.serve(b.shorten))
 	mux.HandleFunc("POST /v4/bitlinks", b.serve(b.shorten))
 	mux.HandleFunc("POST /v4/expand", b.serve(b.expand))

@@ -14,15 +14,36 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 	"github.com/kurz-links/kurz/services/create/internal/gateway"
+	"github.com/kurz-links/kurz/services/internal/admission"
 	"github.com/kurz-links/kurz/services/internal/rpc"
 )
 
-type yourls struct{ links }
+// maxKeylessForm bounds a form that has to be read to find its key. It has room for the longest
+// URL and title with every byte percent-encoded.
+const maxKeylessForm = 128 << 10
+
+type yourls struct {
+	links
+	bodies *gateway.Bodies
+}
 
 func (y yourls) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	params, f := readYOURLS(w, r)
+	// The form is merged into the query, and wins. A refusal takes its format from what has been read.
+	params, f := parseForm(r.URL.RawQuery)
+	if f == nil && r.Method == http.MethodPost && r.ContentLength != 0 {
+		body, release, err := y.readBody(w, r, keyOf(r, params))
+		if err != nil {
+			f = refusalOf(err)
+		} else {
+			defer release()
+			f = addForm(params, r.Header.Get("Content-Type"), body)
+		}
+	}
 	out := outputOf(params)
 	var answer yourlsAnswer
 	if f == nil {
@@ -38,29 +59,39 @@ func (y yourls) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	out.send(w, answer)
 }
 
-// readYOURLS merges the query and the form, which wins. With a refusal it returns what it has read.
-func readYOURLS(w http.ResponseWriter, r *http.Request) (url.Values, *refusal) {
-	params, f := parseForm(r.URL.RawQuery)
-	if f != nil || r.Method != http.MethodPost {
-		return params, f
+func keyOf(r *http.Request, params url.Values) string {
+	return cmp.Or(params.Get("signature"), params.Get("password"), r.Header.Get("Authorization"))
+}
+
+// readBody allows a large form only after a right key in the query or the header. A wrong one there
+// is not final, since the form's own key wins.
+func (y yourls) readBody(w http.ResponseWriter, r *http.Request, key string) (body []byte, release func(), err error) {
+	how := gateway.Body{Owner: admission.Anonymous, Limit: maxKeylessForm}
+	if key != "" {
+		switch owner, err := y.bodies.Owner(r.Context(), key); {
+		case err == nil:
+			how = gateway.Body{Owner: owner, Limit: rpc.MaxRequestBytes}
+		case status.Code(err) != codes.Unauthenticated || r.ContentLength > maxKeylessForm:
+			return nil, nil, err
+		}
 	}
-	body, err := gateway.ReadBody(w, r)
-	if err != nil {
-		return params, refusalOf(err)
-	}
-	kind, options, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+	return y.bodies.Read(w, r, how)
+}
+
+func addForm(params url.Values, contentType string, body []byte) *refusal {
+	kind, options, _ := mime.ParseMediaType(contentType)
 	if kind != "multipart/form-data" {
 		form, f := parseForm(string(body))
 		maps.Copy(params, form)
-		return params, f
+		return f
 	}
 	// With room for the whole body, no part is written to disk.
 	form, err := multipart.NewReader(bytes.NewReader(body), options["boundary"]).ReadForm(rpc.MaxRequestBytes)
 	if err != nil {
-		return params, invalid("", "the multipart form can't be read")
+		return invalid("", "the multipart form can't be read")
 	}
 	maps.Copy(params, form.Value)
-	return params, nil
+	return nil
 }
 
 // parseForm takes a semicolon for text, as PHP does. Its refusal quotes nothing, since a key may be near.
@@ -73,7 +104,7 @@ func parseForm(encoded string) (url.Values, *refusal) {
 }
 
 func (y yourls) act(r *http.Request, params url.Values) (yourlsAnswer, *refusal) {
-	key := cmp.Or(params.Get("signature"), params.Get("password"), r.Header.Get("Authorization"))
+	key := keyOf(r, params)
 	if key == "" {
 		return yourlsAnswer{}, &refusal{status: http.StatusForbidden, message: "Please log in"}
 	}

@@ -68,6 +68,13 @@ func (c *Console) importFile(v *visit) error {
 	default:
 		return refusal{http.StatusTooManyRequests, fmt.Sprintf("This server is busy with %d other imports. Try again in a moment.", maxImports)}
 	}
+	if upload, limited := v.r.Body.(*uploadBody); limited {
+		end, ok := upload.begin(v.caller.GetKeyId())
+		if !ok {
+			return refusal{http.StatusTooManyRequests, fmt.Sprintf("Your key has %d other imports under way. Try again when one has finished.", maxImportsPerKey)}
+		}
+		defer end()
+	}
 	v.allow(transferTime)
 	// The file is taken whole before any of it is read, so that a broken upload imports nothing.
 	file, err := os.CreateTemp("", "kurz-upload-")
@@ -84,6 +91,7 @@ func (c *Console) importFile(v *visit) error {
 	if p.Problem = c.receive(v, p, file); p.Problem.Text != "" {
 		return c.renderTransfer(v, p)
 	}
+	v.allow(transferTime) // The upload has moved the read deadline.
 	var options importer.Options
 	if options, p.Problem = p.Form.options(); p.Problem.Text != "" {
 		return c.renderTransfer(v, p)

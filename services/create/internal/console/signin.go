@@ -1,6 +1,8 @@
 package console
 
 import (
+	"errors"
+	"fmt"
 	"net/http"
 	"net/netip"
 	"strings"
@@ -45,6 +47,9 @@ func (c *Console) askToSignIn(v *visit) error {
 
 func (c *Console) signIn(v *visit) error {
 	if err := v.readForm(); err != nil {
+		if own, ok := errors.AsType[refusal](err); ok && own.status == http.StatusRequestEntityTooLarge {
+			return refusal{own.status, fmt.Sprintf("The sign-in form is over the limit of %d KiB.", maxSignInBytes>>10)}
+		}
 		return err
 	}
 	key, next := v.trimmed("key"), v.posted("next")

@@ -27,7 +27,7 @@ import (
 var jsonOut = protojson.MarshalOptions{UseProtoNames: true, EmitUnpopulated: true}
 
 // New returns the REST API, as a client of api. proxies are those whose X-Forwarded-For is believed.
-func New(api grpc.ClientConnInterface, proxies []netip.Prefix, log *slog.Logger) (http.Handler, error) {
+func New(api grpc.ClientConnInterface, bodies *Bodies, proxies []netip.Prefix, log *slog.Logger) (http.Handler, error) {
 	refusals := newRefusals(proxies, log)
 	mux := runtime.NewServeMux(
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, &runtime.HTTPBodyMarshaler{Marshaler: &runtime.JSONPb{MarshalOptions: jsonOut}}),
@@ -36,7 +36,7 @@ func New(api grpc.ClientConnInterface, proxies []netip.Prefix, log *slog.Logger)
 		runtime.WithDisablePathLengthFallback(),
 		runtime.WithOutgoingHeaderMatcher(func(string) (string, bool) { return "", false }),
 		runtime.WithMetadata(forward),
-		runtime.WithMiddlewares(nameSpan, refusals.screen),
+		runtime.WithMiddlewares(nameSpan, func(next runtime.HandlerFunc) runtime.HandlerFunc { return refusals.screen(bodies, next) }),
 		runtime.WithForwardResponseOption(created),
 		runtime.WithErrorHandler(refusals.write),
 		runtime.WithRoutingErrorHandler(refusals.noRoute),

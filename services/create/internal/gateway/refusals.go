@@ -63,6 +63,9 @@ func (f *refusals) write(ctx context.Context, _ *runtime.ServeMux, _ runtime.Mar
 
 // Refusal returns the HTTP status for a failed call, and its error with a message of bounded length.
 func Refusal(err error) (httpStatus int, st *status.Status) {
+	if status.Code(err) == codes.DeadlineExceeded {
+		err = rpc.ErrTimedOut // The API has no 504.
+	}
 	httpStatus = runtime.HTTPStatusFromCode(status.Code(err))
 	if custom, ok := errors.AsType[*runtime.HTTPStatusError](err); ok {
 		httpStatus, err = custom.HTTPStatus, custom.Err

@@ -3,17 +3,13 @@ package gateway
 import (
 	"bytes"
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/status"
 
 	"github.com/kurz-links/kurz/services/internal/rpc"
 )
@@ -35,7 +31,7 @@ func headOf(ctx context.Context) head {
 }
 
 // screen refuses what can't become a gRPC call, before any of it is parsed.
-func (f *refusals) screen(next runtime.HandlerFunc) runtime.HandlerFunc {
+func (f *refusals) screen(bodies *Bodies, next runtime.HandlerFunc) runtime.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request, params map[string]string) {
 		h := head{
 			metadata:     metadata.Pairs(rpc.BinaryKeyMetadata, r.Header.Get("Authorization")),
@@ -47,7 +43,11 @@ func (f *refusals) screen(next runtime.HandlerFunc) runtime.HandlerFunc {
 		var body []byte
 		err := checkHead(r, params)
 		if err == nil {
-			body, err = ReadBody(w, r)
+			var release func()
+			route := bodyRoutes()[r.Method+" "+routeOf(r)]
+			if body, release, err = bodies.ReadJSON(w, r, route.request, route.field); err == nil {
+				defer release()
+			}
 		}
 		if err == nil {
 			body, err = withQuery(r, body)
@@ -77,20 +77,6 @@ func checkHead(r *http.Request, params map[string]string) error {
 		}
 	}
 	return nil
-}
-
-// ReadBody returns a request's body, within the API's limit. Its error is one for Refusal.
-func ReadBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, rpc.MaxRequestBytes))
-	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return nil, withStatus(http.StatusRequestEntityTooLarge, codes.ResourceExhausted,
-			fmt.Sprintf("the request body is over the limit of %d MiB", rpc.MaxRequestBytes>>20))
-	}
-	if err != nil {
-		return nil, status.Errorf(codes.InvalidArgument, "the request body did not arrive whole: %v", err)
-	}
-	// Some Windows tools put a byte order mark before JSON.
-	return bytes.TrimPrefix(body, []byte("\uFEFF")), nil
 }
 
 func forward(ctx context.Context, _ *http.Request) metadata.MD { return headOf(ctx).metadata }

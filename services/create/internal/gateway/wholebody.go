@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
 	"unicode/utf8"
 
@@ -19,32 +20,44 @@ import (
 	"github.com/kurz-links/kurz/services/internal/rpc"
 )
 
-// wholeBodies has the request of each POST route that reads it all from the body. The generated
-// code never looks at such a route's query.
-var wholeBodies = sync.OnceValue(func() map[string]protoreflect.MessageDescriptor {
-	requests := map[string]protoreflect.MessageDescriptor{}
+// bodyRoute says what a route's body is.
+type bodyRoute struct {
+	request protoreflect.MessageDescriptor
+	// field is the request's field that the body fills, or empty if the body is the whole request.
+	field string
+}
+
+// bodyRoutes has the routes that take a body, by method and path.
+var bodyRoutes = sync.OnceValue(func() map[string]bodyRoute {
+	routes := map[string]bodyRoute{}
 	protoregistry.GlobalFiles.RangeFilesByPackage("kurz.v1", func(file protoreflect.FileDescriptor) bool {
 		for i := range file.Services().Len() {
 			methods := file.Services().Get(i).Methods()
 			for j := range methods.Len() {
-				if rule, _ := proto.GetExtension(methods.Get(j).Options(), annotations.E_Http).(*annotations.HttpRule); rule.GetBody() == "*" {
-					requests[rule.GetPost()] = methods.Get(j).Input()
+				rule, _ := proto.GetExtension(methods.Get(j).Options(), annotations.E_Http).(*annotations.HttpRule)
+				route := bodyRoute{request: methods.Get(j).Input(), field: strings.TrimPrefix(rule.GetBody(), "*")}
+				for method, path := range map[string]string{http.MethodPost: rule.GetPost(), http.MethodPatch: rule.GetPatch(), http.MethodPut: rule.GetPut()} {
+					if path != "" && rule.GetBody() != "" {
+						routes[method+" "+path] = route
+					}
 				}
 			}
 		}
 		return true
 	})
-	return requests
+	return routes
 })
 
-// withQuery returns the body of such a route with its ?domain=, which every route with a code
-// takes. It refuses any other parameter.
+// withQuery is for a POST whose body is the whole request, where the generated code never looks at
+// the query. It returns the body with its ?domain=, which every route with a code takes, and
+// refuses any other parameter.
 func withQuery(r *http.Request, body []byte) ([]byte, error) {
 	if r.Method != http.MethodPost || r.URL.RawQuery == "" {
 		return body, nil
 	}
-	request := wholeBodies()[routeOf(r)]
-	if request == nil {
+	route := bodyRoutes()[r.Method+" "+routeOf(r)]
+	request := route.request
+	if request == nil || route.field != "" {
 		return body, nil
 	}
 	query, err := url.ParseQuery(r.URL.RawQuery)

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
+	"github.com/kurz-links/kurz/services/internal/admission"
 )
 
 // lastCall answers every call with an empty reply, and keeps the request.
@@ -45,7 +46,7 @@ func TestNoPostIgnoresItsQuery(t *testing.T) {
 		{"/v1/keys?workspace_id=other", `{"scopes": ["links:read"]}`, nil, "workspace_id"},
 	} {
 		api := &lastCall{}
-		rest, err := New(api, nil, slog.New(slog.DiscardHandler))
+		rest, err := New(api, NewBodies(oneKey("key"), admission.NewBudget()), nil, slog.New(slog.DiscardHandler))
 		if err != nil {
 			t.Fatal(err)
 		}

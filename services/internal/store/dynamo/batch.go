@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/kurz-links/kurz/services/internal/panics"
 	"github.com/kurz-links/kurz/services/internal/store"
 )
 
@@ -27,6 +28,7 @@ func (t table) getAll(ctx context.Context, keys []key, c store.Consistency) ([]i
 	g.SetLimit(batchesInFlight)
 	for i, batch := range batches {
 		g.Go(func() (err error) {
+			defer panics.Recover(&err)
 			found[i], err = t.getBatch(ctx, batch, c)
 			return err
 		})
@@ -65,7 +67,7 @@ func (t table) getBatch(ctx context.Context, keys []key, c store.Consistency) ([
 			stalls++
 		}
 		if stalls == maxAttempts {
-			return nil, fmt.Errorf("table %s: DynamoDB keeps leaving %d keys unread; check it for throttling", t.name, len(left))
+			return nil, store.Unavailable(fmt.Sprintf("table %s: DynamoDB keeps leaving %d keys unread; check it for throttling", t.name, len(left)))
 		}
 		want.Keys = left
 		if err := pause(ctx, stalls+1); err != nil {

@@ -7,9 +7,11 @@ import (
 
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/smithy-go/middleware"
+
+	"github.com/kurz-links/kurz/services/internal/store"
 )
 
-var errOvertaken = errors.New("a write got no answer and the link has changed since, so whether it took effect is unknown")
+var errOvertaken = store.Unavailable("a write got no answer and the link has changed since, so whether it took effect is unknown")
 
 type doubtKey struct{}
 

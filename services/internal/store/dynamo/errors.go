@@ -7,10 +7,12 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"github.com/aws/smithy-go"
+
+	"github.com/kurz-links/kurz/services/internal/store"
 )
 
 // ErrNotProvisioned means DynamoDB answered, and a table or index is missing or not ready.
-var ErrNotProvisioned = errors.New("run `kurz provision`")
+var ErrNotProvisioned = store.Unavailable("run `kurz provision`")
 
 func (t table) errMissing() error {
 	return fmt.Errorf("DynamoDB table %s is missing or not active yet; %w", t.name, ErrNotProvisioned)

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kurz-links/kurz/services/internal/link"
+	"github.com/kurz-links/kurz/services/internal/panics"
 )
 
 const (
@@ -118,7 +119,7 @@ func (s links) newest(ctx context.Context, x index, group string, within span, n
 			x.attribute + " = :part AND ranking BETWEEN :low AND :high",
 			item{":part": text(x.partition(group, i)), ":low": text(within.low), ":high": text(within.high)},
 		}}
-		g.Go(func() error { return shards[i].fill(gctx, share) })
+		g.Go(panics.Guard(func() error { return shards[i].fill(gctx, share) }))
 	}
 	if err := g.Wait(); err != nil {
 		return nil, err

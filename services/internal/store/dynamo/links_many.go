@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kurz-links/kurz/services/internal/link"
+	"github.com/kurz-links/kurz/services/internal/panics"
 	"github.com/kurz-links/kurz/services/internal/store"
 )
 
@@ -47,10 +48,13 @@ func (s links) InsertMany(ctx context.Context, batch []link.Link) []error {
 	for _, lane := range lanes {
 		puts.Go(func() error {
 			for _, i := range lane {
-				stored, err := s.Insert(ctx, batch[i])
-				if errs[i] = err; err == nil {
-					batch[i] = stored
-				}
+				errs[i] = panics.Guard(func() error {
+					stored, err := s.Insert(ctx, batch[i])
+					if err == nil {
+						batch[i] = stored
+					}
+					return err
+				})()
 			}
 			return nil
 		})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kurz-links/kurz/services/internal/digest"
 	"github.com/kurz-links/kurz/services/internal/link"
+	"github.com/kurz-links/kurz/services/internal/panics"
 	"github.com/kurz-links/kurz/services/internal/store"
 )
 
@@ -113,7 +114,7 @@ func (s counters) atOneRevision(ctx context.Context, pks []string, read partitio
 		g.SetLimit(readsInFlight)
 		for i, pk := range pks {
 			partitions[i].summary = before[pk]
-			g.Go(func() error { return read(gctx, pk, &partitions[i], daysEnd) })
+			g.Go(panics.Guard(func() error { return read(gctx, pk, &partitions[i], daysEnd) }))
 		}
 		if err := g.Wait(); err != nil {
 			return nil, err

@@ -18,7 +18,7 @@ const (
 func withinRate[T any](call func() (T, error)) (T, error) {
 	reply, err := call()
 	for range maxRateWaits {
-		wait := rpc.RetryDelay(err)
+		wait := rpc.Backoff(err)
 		if wait == 0 || wait > longestRateWait {
 			break
 		}
