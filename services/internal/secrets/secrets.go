@@ -39,7 +39,7 @@ func (v Vault) Root(ctx context.Context) (Root, error) {
 	root, err := v.values.Get(ctx, rootID)
 	if errors.Is(err, store.ErrNotFound) {
 		root.Value = []byte(rand.Text() + rand.Text())
-		if root, err = v.values.Save(ctx, root); errors.Is(err, store.ErrConflict) {
+		if root, err = v.values.Save(store.UseDiskReserve(ctx), root); errors.Is(err, store.ErrConflict) {
 			root, err = v.values.Get(ctx, rootID)
 		}
 	}

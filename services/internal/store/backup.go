@@ -7,8 +7,8 @@ import (
 	"github.com/kurz-links/kurz/services/internal/link"
 )
 
-// Backups moves a store's contents out and in, in a form that every back end shares.
-type Backups interface {
+// Dumper reads a store's contents in a form that every back end shares.
+type Dumper interface {
 	// Dump hands every link, control document and click count of this region to emit, one call
 	// at a time, in memory that does not grow with them. A record is valid only during its call.
 	//
@@ -18,6 +18,11 @@ type Backups interface {
 	//
 	// It returns the other regions that it knows of, whose counts it lacks.
 	Dump(ctx context.Context, emit func(Record) error) (otherRegions []string, err error)
+}
+
+// Backups moves a store's contents out and in.
+type Backups interface {
+	Dumper
 
 	// Load stores records from a Dump over whatever is in their places, so it can be repeated.
 	// Nothing else may be using the store. A link or document that was damaged reads as damaged.

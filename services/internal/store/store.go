@@ -13,7 +13,8 @@ var (
 	ErrTaken = errors.New("code is taken")
 	// ErrConflict means another write came first. Read again and decide anew.
 	ErrConflict = errors.New("changed by another write")
-	// ErrDiskFull means a write was refused, and nothing was stored, because the disk is nearly full.
+	// ErrDiskFull means the disk has too little room for a write. As after a time-out, a write that was
+	// already under way when the disk filled may still take effect.
 	ErrDiskFull = errors.New("the server's disk is nearly full")
 	// ErrBadCursor means a cursor did not come from this back end's List.
 	ErrBadCursor = errors.New("malformed cursor")

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -24,58 +22,59 @@ type backups struct{ db *DB }
 
 // Dump is of one instant. Writers wait only while the counters' journal is folded.
 func (b backups) Dump(ctx context.Context, emit func(store.Record) error) ([]string, error) {
-	changes := b.db.changes
+	db, changes := b.db, b.db.changes
 	for began := time.Now(); time.Since(began) < relayWait && changes.Coverage().Current && changes.outbox.lag() > time.Since(began); {
 		time.Sleep(5 * time.Millisecond)
 	}
-	if err := b.db.gate.enter(ctx); err != nil {
+	db.dumping.RLock()
+	defer db.dumping.RUnlock()
+	// Folding first only saves memory, so the dump goes on if a full disk or damage prevents it.
+	_ = db.gate.write(ctx, db.counters.db, db.counters.foldNow)
+	if err := db.gate.enter(ctx); err != nil {
 		return nil, err
 	}
-	defer b.db.gate.leave()
+	defer db.gate.leave()
 
-	table, counters, err := b.snapshots()
+	counts, err := db.counters.freeze()
 	if err != nil {
 		return nil, err
 	}
+	defer counts.Close()
+	table := db.table.db.NewSnapshot()
 	defer table.Close()
-	defer counters.Close()
 	// Once the writers of that instant are done, the snapshot is durable.
-	b.db.table.mu.Lock()
-	holders := slices.Collect(maps.Values(b.db.table.held))
-	b.db.table.mu.Unlock()
-	for _, holder := range holders {
-		if err := await(ctx, holder); err != nil {
-			return nil, err
-		}
-	}
-
-	d := dump(func(r store.Record) error {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		return emit(r)
-	})
-	if err := d.salvage(table, linkPrefix, "links", d.link); err != nil {
+	if err := db.table.awaitAll(ctx, db.table.writers(nil)); err != nil {
 		return nil, err
 	}
-	if err := d.salvage(table, controlPrefix, "control documents", d.document); err != nil {
+
+	d := newDump(ctx, emit)
+	if err := d.table(db.table.db, table); err != nil {
 		return nil, err
 	}
-	return nil, d.salvage(counters, totalPrefix, "click counts", func(key, total []byte) error { return d.subject(counters, key, total) })
-}
-
-func (b backups) snapshots() (table, counters *pebble.Snapshot, err error) {
-	c := b.db.counters
-	c.writing.Lock()
-	defer c.writing.Unlock()
-	if err := c.fold(); err != nil {
-		return nil, nil, err
-	}
-	return b.db.table.db.NewSnapshot(), c.db.NewSnapshot(), nil
+	return nil, d.counts(db.counters.db, counts)
 }
 
 // dump emits records.
 type dump func(store.Record) error
+
+func newDump(ctx context.Context, emit func(store.Record) error) dump {
+	return func(r store.Record) error {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		return emit(r)
+	}
+}
+
+// table emits the links and the control documents in a snapshot of d.
+func (emit dump) table(d *database, snapshot pebble.Reader) error {
+	links := keyRange{prefix: linkPrefix, what: "links", visit: emit.link, damaged: func(key []byte) error { return emit.link(key, nil) }}
+	if err := emit.salvage(d, snapshot, links); err != nil {
+		return err
+	}
+	// A document that a restore keeps as damaged could never be replaced, so those of a damaged block are left out.
+	return emit.salvage(d, snapshot, keyRange{prefix: controlPrefix, what: "control documents", visit: emit.document})
+}
 
 func (emit dump) link(key, record []byte) error {
 	domain, rest, _ := strings.Cut(string(key[1:]), "\x00")

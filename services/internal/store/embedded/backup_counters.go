@@ -16,6 +16,23 @@ import (
 // daysTotalBytes is the size at which the running total of a subject's days is merged.
 const daysTotalBytes = 256 << 10
 
+// counts emits the counts in a frozen view of d.
+func (emit dump) counts(d *database, view *frozenCounts) error {
+	if view.journalErr != nil {
+		if !errors.Is(view.journalErr, envelope.ErrDamaged) {
+			return view.journalErr
+		}
+		if err := emit(lostRecords("the clicks of the last minutes that were counted")); err != nil {
+			return err
+		}
+	}
+	return emit.salvage(d, view, keyRange{
+		prefix: totalPrefix, what: "click counts",
+		visit:   func(key, total []byte) error { return emit.subject(view, key, total) },
+		damaged: func(key []byte) error { return emit(store.DamagedClicks(subjectOf(key))) },
+	})
+}
+
 // subject emits the counts of the subject that has this total.
 func (emit dump) subject(from pebble.Reader, key, total []byte) error {
 	subject := subjectOf(key)

@@ -97,25 +97,24 @@ func TestDumpGoesOnPastADamagedBlock(t *testing.T) {
 	}
 
 	s := openOn(t, vfs.Default, dir).Stores()
-	dumped, damage := map[string]bool{}, ""
+	dumped, named, others := map[string]bool{}, map[string]bool{}, ""
 	for _, r := range storetest.Dump(t, s) {
-		if r.Link != nil {
+		switch {
+		case r.Link != nil:
 			dumped[r.Link.Code] = true
-		} else {
-			damage += r.Damage.Description + "\n"
+		case r.Damage.Slot.Folded != "":
+			named[r.Damage.Slot.Folded] = true
+		default:
+			others += r.Damage.Description + "\n"
 		}
 	}
-	unreadable := 0
 	for _, l := range links {
-		if _, err := s.Links.Get(t.Context(), l.Slot(), store.Strong); errors.Is(err, envelope.ErrDamaged) {
-			unreadable++
+		_, err := s.Links.Get(t.Context(), l.Slot(), store.Strong)
+		if unreadable := errors.Is(err, envelope.ErrDamaged); dumped[l.Code] == unreadable || named[l.Code] != unreadable {
+			t.Errorf("%s: Get gives %v, but dumped is %t and named as damaged is %t", l.Code, err, dumped[l.Code], named[l.Code])
 		}
 	}
-	// An iterator reads one key ahead, so the block takes a neighbour with it.
-	if lost := len(links) - len(dumped); unreadable == 0 || lost < unreadable || lost > unreadable+2 {
-		t.Errorf("%d links are unreadable, and the dump lacks %d", unreadable, lost)
-	}
-	if strings.Count(damage, "\n") != 1 || !strings.Contains(damage, `links between "code0`) || !strings.Contains(damage, `and "code03`) {
-		t.Errorf("the dump reports %q", damage)
+	if len(named) == 0 || strings.Count(others, "\n") != 1 || !strings.Contains(others, `links between "code0`) || !strings.Contains(others, `and "code03`) {
+		t.Errorf("the dump names %d links, and reports %q", len(named), others)
 	}
 }

@@ -54,6 +54,8 @@ func (c *changes) Follow(ctx context.Context, owner string, deliver func(context
 		<-c.turn
 	}()
 
+	// The writes to deliver were accepted while there was room.
+	ctx = store.UseDiskReserve(ctx)
 	owners := []string{owner}
 	c.report(store.Coverage{Current: true, Owners: owners})
 	for pause := time.Duration(0); ctx.Err() == nil; {
@@ -67,7 +69,7 @@ func (c *changes) Follow(ctx context.Context, owner string, deliver func(context
 		case err != nil:
 			pause = min(max(2*pause, firstRedelivery), lastRedelivery)
 			retry = time.After(pause)
-			if pause == lastRedelivery && !errors.Is(err, errClosed) && ctx.Err() == nil {
+			if pause == lastRedelivery && !errors.Is(err, errClosed) && !errors.Is(err, store.ErrDiskFull) && ctx.Err() == nil {
 				c.outbox.log.WarnContext(ctx, "changes to links can't be delivered; trying again", "error", err)
 			}
 		case idle:

@@ -17,16 +17,14 @@ const rangeDeleteBytes = 64 << 10
 // Compact costs one seek, and writes nothing, if the subject has no hours that old.
 // It leaves what is not folded yet.
 func (c *counters) Compact(ctx context.Context, subject store.Subject, before digest.Minute) error {
-	if err := c.gate.enter(ctx); err != nil {
-		return err
-	}
-	defer c.gate.leave()
-	wrote, err := c.compact(subject, before.Floor(digest.Hour))
-	if err != nil || !wrote {
-		return err
-	}
-	// Synced only now, so that neither readers nor Apply wait for the disk.
-	return c.db.LogData(nil, pebble.Sync)
+	return c.gate.write(store.UseDiskReserve(ctx), c.db, func() error {
+		wrote, err := c.compact(subject, before.Floor(digest.Hour))
+		if err != nil || !wrote {
+			return err
+		}
+		// Synced only now, so that neither readers nor Apply wait for the disk.
+		return c.db.LogData(nil, pebble.Sync)
+	})
 }
 
 func (c *counters) compact(subject store.Subject, before digest.Minute) (wrote bool, err error) {

@@ -37,9 +37,8 @@ const (
 // counters writes each batch as one journal entry, since a key for each link would cost
 // more than serving its clicks did. Reads add the overlay to the subjects' keys.
 type counters struct {
-	db    *pebble.DB
-	files *ingester
-	gate  *gate
+	db   *database
+	gate *gate
 	// largeFold is largeFoldBytes, but for tests.
 	largeFold int
 
@@ -61,8 +60,8 @@ type counters struct {
 
 // openCounters replays the journal in the background, since that can take a second or two and
 // redirects don't need it. Every use waits for one of the locks that it holds meanwhile.
-func openCounters(files *ingester, g *gate, log *slog.Logger) *counters {
-	c := &counters{db: files.db, files: files, gate: g, largeFold: largeFoldBytes, overlay: newOverlay(0), journalStart: time.Now()}
+func openCounters(db *database, g *gate, log *slog.Logger) *counters {
+	c := &counters{db: db, gate: g, largeFold: largeFoldBytes, overlay: newOverlay(0), journalStart: time.Now()}
 	c.writing.Lock()
 	c.view.Lock()
 	go func() {
@@ -95,11 +94,14 @@ func (c *counters) replay() error {
 	})
 }
 
-// close needs the gate shut.
-func (c *counters) close() error {
+// finish folds the journal, if the disk has room for that. It needs the gate shut.
+func (c *counters) finish() error {
 	c.writing.Lock()
 	defer c.writing.Unlock()
-	return errors.Join(c.fold(), c.db.Close())
+	if c.gate.space.room() != enoughRoom {
+		return nil
+	}
+	return c.fold()
 }
 
 func journalKey(n uint64) []byte { return binary.BigEndian.AppendUint64([]byte{journalPrefix}, n) }
@@ -116,11 +118,36 @@ func appendPeriodKey(dst []byte, prefix byte, s store.Subject, start digest.Minu
 	return binary.BigEndian.AppendUint64(appendSubjectKey(dst, prefix, s), uint64(max(start, 0)))
 }
 
-func (c *counters) Apply(ctx context.Context, stripe, position string, batch *digest.Batch) error {
-	if err := c.gate.enter(ctx); err != nil {
-		return err
+// borrowedBatch is the caller's batch, which a write that outlives its call must stop using.
+type borrowedBatch struct {
+	mu sync.Mutex
+	// batch is nil once the call has returned.
+	batch *digest.Batch
+}
+
+// use calls f unless the batch has been given back, and reports whether it did.
+func (b *borrowedBatch) use(f func(*digest.Batch)) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.batch != nil {
+		f(b.batch)
 	}
-	defer c.gate.leave()
+	return b.batch != nil
+}
+
+func (b *borrowedBatch) giveBack() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.batch = nil
+}
+
+func (c *counters) Apply(ctx context.Context, stripe, position string, batch *digest.Batch) error {
+	borrowed, empty := &borrowedBatch{batch: batch}, len(batch.Hits) == 0
+	defer borrowed.giveBack()
+	return c.gate.write(store.UseDiskReserve(ctx), c.db, func() error { return c.apply(stripe, position, borrowed, empty) })
+}
+
+func (c *counters) apply(stripe, position string, borrowed *borrowedBatch, empty bool) error {
 	c.writing.Lock()
 	defer c.writing.Unlock()
 	if c.unreadable != nil {
@@ -139,11 +166,13 @@ func (c *counters) Apply(ctx context.Context, stripe, position string, batch *di
 			return err
 		}
 	}
-	if len(batch.Hits) == 0 {
+	if empty {
 		return c.db.Set(positionKey, []byte(position), pebble.Sync)
 	}
 
-	c.entry = batch.AppendTo(c.entry[:0])
+	if !borrowed.use(func(batch *digest.Batch) { c.entry = batch.AppendTo(c.entry[:0]) }) {
+		return store.ErrDiskFull
+	}
 	b := c.db.NewBatchWithSize(len(c.entry) + 1024)
 	defer b.Close()
 	if err := errors.Join(b.Set(positionKey, []byte(position), nil), b.Set(journalKey(c.nextEntry), c.entry, nil)); err != nil {
@@ -160,6 +189,13 @@ func (c *counters) Apply(ctx context.Context, stripe, position string, batch *di
 
 	c.view.Lock()
 	defer c.view.Unlock()
-	c.overlay.add(batch)
+	if borrowed.use(c.overlay.add) {
+		return nil
+	}
+	var batch digest.Batch
+	if err := batch.Decode(c.entry); err != nil {
+		return err
+	}
+	c.overlay.add(&batch)
 	return nil
 }

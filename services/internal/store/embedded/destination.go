@@ -37,7 +37,7 @@ func (s links) ByDestination(ctx context.Context, workspace, domain, url string,
 	}
 	var found []link.Link
 	prefix := destinationEntries(workspace, domain, url)
-	err := s.table.readMany(ctx, func(from pebble.Reader) error {
+	err := s.table.readMany(ctx, allLinks, func(from pebble.Reader) error {
 		return scan(from, prefix, prefixEnd(prefix), func(key, _ []byte) (bool, error) {
 			l, _, err := readIndexed(from, key[len(prefix):])
 			if err == nil && l.Workspace == workspace && l.Domain == domain && l.URL == url {

@@ -17,6 +17,10 @@ func (fs diskFS) ReuseForWrite(old, name string, category vfs.DiskWriteCategory)
 	return onDisk(fs.FS.ReuseForWrite(old, name, category))
 }
 
+func (fs diskFS) OpenReadWrite(name string, category vfs.DiskWriteCategory, opts ...vfs.OpenOption) (vfs.File, error) {
+	return onDisk(fs.FS.OpenReadWrite(name, category, opts...))
+}
+
 func (fs diskFS) Unwrap() vfs.FS { return fs.FS }
 
 type diskFile struct{ vfs.File }

@@ -31,6 +31,18 @@ func (s documents) key(collection, id string) []byte {
 	return append(append(append(key, collection...), 0), id...)
 }
 
+// documentPrefixes returns the prefixes of the control and state documents in the given collections.
+func documentPrefixes(collections []string) (prefixes [][]byte) {
+	for _, collection := range collections {
+		prefixes = append(prefixes, documents{prefix: controlPrefix}.key(collection, ""), documents{prefix: statePrefix}.key(collection, ""))
+	}
+	return prefixes
+}
+
+func encodeDocument(d *store.Document) []byte {
+	return envelope.Seal(documentVersion, slices.Concat(d.Token[:], d.Body))
+}
+
 func decodeDocument(collection, id string, value []byte) (store.Document, error) {
 	d := store.Document{Collection: collection, ID: id}
 	payload, err := envelope.Open(documentVersion, value)
@@ -70,14 +82,14 @@ func (s documents) Get(ctx context.Context, collection, id string) (store.Docume
 }
 
 func (s documents) Swap(ctx context.Context, old link.Token, d store.Document) error {
-	key := s.key(d.Collection, d.ID)
+	key, value := s.key(d.Collection, d.ID), encodeDocument(&d)
 	return s.table.write(ctx, key, func() error {
 		holder, err := s.load(key, d.Collection, d.ID)
 		switch {
 		case err != nil && !errors.Is(err, store.ErrNotFound):
 			return err
 		case holder.Token == old:
-			return s.table.db.Set(key, envelope.Seal(documentVersion, slices.Concat(d.Token[:], d.Body)), pebble.Sync)
+			return s.table.db.Set(key, value, pebble.Sync)
 		case holder.Token == d.Token:
 			return nil
 		}
@@ -107,7 +119,7 @@ func (s documents) Range(ctx context.Context, collection, after string, limit in
 	}
 	var page store.DocumentPage
 	prefix, size := s.key(collection, ""), 0
-	err := s.table.readMany(ctx, func(from pebble.Reader) error {
+	err := s.table.readMany(ctx, prefix, func(from pebble.Reader) error {
 		return scan(from, append(s.key(collection, after), 0), prefixEnd(prefix), func(key, value []byte) (bool, error) {
 			if page.More = len(page.Documents) == limit || size >= pageBytes; page.More {
 				return false, nil

@@ -30,7 +30,7 @@ func must(t testing.TB, err error) {
 
 func openOn(t testing.TB, fs vfs.FS, dir string) *DB {
 	t.Helper()
-	db, err := open(fs, dir, quiet)
+	db, err := open(fs, dir, Options{Log: quiet})
 	must(t, err)
 	t.Cleanup(func() {
 		if err := db.Close(); !errors.Is(err, errClosed) {

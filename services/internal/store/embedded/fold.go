@@ -47,6 +47,12 @@ func (c *counters) fold() error {
 	return nil
 }
 
+func (c *counters) foldNow() error {
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	return c.fold()
+}
+
 func (c *counters) foldByBatch() error {
 	b := c.db.NewBatch()
 	defer b.Close()
@@ -58,7 +64,7 @@ func (c *counters) foldByBatch() error {
 }
 
 func (c *counters) foldByFiles() error {
-	files := c.files.begin()
+	files := c.db.newIngestion()
 	defer files.discard()
 	if err := c.writeFold(files); err != nil {
 		return err
@@ -71,6 +77,19 @@ func (c *counters) foldByFiles() error {
 
 // writeFold writes the keys of each prefix in their order.
 func (c *counters) writeFold(to keyWriter) error {
+	if err := c.writeOverlay(to); err != nil {
+		return err
+	}
+	for n := c.firstEntry; n < c.nextEntry; n++ {
+		if err := to.Delete(journalKey(n), nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writeOverlay adds the overlay to the subjects' keys. The caller holds one of the locks.
+func (c *counters) writeOverlay(to keyWriter) error {
 	o, w := c.overlay, partsWriter{db: c.db, to: to}
 	links := make([]*unfolded, len(o.links))
 	for i := range links {
@@ -95,11 +114,6 @@ func (c *counters) writeFold(to keyWriter) error {
 	}
 	for _, name := range slices.SortedFunc(maps.Keys(o.workspaces), compareNames) {
 		if err := w.addSubject(o, store.Subject{Workspace: name}, o.workspaces[name]); err != nil {
-			return err
-		}
-	}
-	for n := c.firstEntry; n < c.nextEntry; n++ {
-		if err := to.Delete(journalKey(n), nil); err != nil {
 			return err
 		}
 	}

@@ -42,25 +42,5 @@ func checkFormat(fs vfs.FS, dir string, newest int) (marked bool, err error) {
 }
 
 func writeFormat(fs vfs.FS, dir string, version int) error {
-	path := fs.PathJoin(dir, formatFile)
-	f, err := fs.Create(path+".new", vfs.WriteCategoryUnspecified)
-	if err != nil {
-		return err
-	}
-	_, err = fmt.Fprintln(f, version)
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	if err := fs.Rename(path+".new", path); err != nil {
-		return err
-	}
-	return syncDir(fs, dir)
-}
-
-func syncDir(fs vfs.FS, dir string) error {
-	d, err := fs.OpenDir(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(d.Sync(), d.Close())
+	return replaceFile(fs, fs.PathJoin(dir, formatFile), fmt.Appendln(nil, version))
 }

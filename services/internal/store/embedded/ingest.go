@@ -11,30 +11,22 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// ingester writes files that a database then takes in whole. It makes one ingestion at a time.
-type ingester struct {
+// ingestion is a keyWriter that writes files, which a database then takes in whole. It has a file for
+// each first byte of a key, and the keys of one file must rise. A database has one ingestion at a time.
+type ingestion struct {
 	db      *pebble.DB
 	fs      vfs.FS
 	dir     string
 	options sstable.WriterOptions
-}
-
-// newIngester takes the options that db was opened with.
-func newIngester(db *pebble.DB, dir string, opts *pebble.Options) *ingester {
-	opts = opts.Clone()
-	opts.EnsureDefaults()
-	return &ingester{db: db, fs: opts.FS, dir: dir, options: opts.MakeWriterOptions(0, db.TableFormat())}
-}
-
-// ingestion is a keyWriter with a file for each first byte of a key. The keys of one file must rise.
-type ingestion struct {
-	*ingester
 	writers map[byte]*sstable.Writer
 	paths   []string
 }
 
-func (in *ingester) begin() *ingestion {
-	return &ingestion{ingester: in, writers: map[byte]*sstable.Writer{}}
+func (d *database) newIngestion() *ingestion {
+	return &ingestion{
+		db: d.DB, fs: d.writeFS, dir: d.dir, options: d.pebbleOptions(d.writeFS).MakeWriterOptions(0, d.TableFormat()),
+		writers: map[byte]*sstable.Writer{},
+	}
 }
 
 func (in *ingestion) write(key []byte, add func(*sstable.Writer) error) error {

@@ -5,6 +5,7 @@ import (
 	"runtime"
 
 	"github.com/kurz-links/kurz/services/internal/link"
+	"github.com/kurz-links/kurz/services/internal/store"
 )
 
 // maxGroup bounds how long one commit keeps the core.
@@ -33,21 +34,24 @@ func startInserter(o *outbox, stop <-chan struct{}) *inserter {
 	return in
 }
 
-// insert may store l even though it returns ctx's error.
+// insert may store l even though it returns ctx's error or store.ErrDiskFull.
 func (in *inserter) insert(ctx context.Context, l *link.Link) (link.Link, error) {
 	// Close waits here, so the inserter outlives all who wait for it.
-	if err := in.outbox.table.gate.enter(ctx); err != nil {
+	t := in.outbox.table
+	if err := t.gate.enterToWrite(ctx, t.db); err != nil {
 		return link.Link{}, err
 	}
-	defer in.outbox.table.gate.leave()
+	defer t.gate.leave()
 
 	i := &insertion{link: *l, done: make(chan struct{})}
 	select {
 	case in.queue <- i:
 	case <-ctx.Done():
 		return link.Link{}, ctx.Err()
+	case <-t.gate.space.blocked():
+		return link.Link{}, store.ErrDiskFull
 	}
-	if err := await(ctx, i.done); err != nil {
+	if err := t.gate.awaitWrite(ctx, i.done); err != nil {
 		return link.Link{}, err
 	}
 	if i.err != nil {

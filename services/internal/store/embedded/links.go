@@ -17,6 +17,9 @@ type links struct {
 	inserter *inserter
 }
 
+// allLinks is the prefix of every link's key. A link's index entries are written by the holder of that key.
+var allLinks = []byte{linkPrefix}
+
 func linkKey(slotKey string) []byte {
 	return append(append(make([]byte, 0, 1+len(slotKey)), linkPrefix), slotKey...)
 }

@@ -14,7 +14,7 @@ import (
 
 func (s links) GetMany(ctx context.Context, slots []link.Slot) (map[link.Slot]*link.Link, error) {
 	found := map[link.Slot]*link.Link{}
-	err := s.table.readMany(ctx, func(from pebble.Reader) error {
+	err := s.table.readMany(ctx, allLinks, func(from pebble.Reader) error {
 		return withHolders(from, func(h holders) error {
 			keys, order := sortedKeys(len(slots), func(i int) link.Slot { return slots[i] })
 			for _, i := range order {
@@ -47,11 +47,16 @@ func sortedKeys(n int, slot func(int) link.Slot) (keys []string, order []int) {
 
 func (s links) InsertMany(ctx context.Context, batch []link.Link) []error {
 	s.changes.keepUp(ctx)
-	if err := s.table.gate.enter(ctx); err != nil {
+	var errs []error
+	own := slices.Clone(batch) // The write may outlive this call.
+	if err := s.table.gate.write(ctx, s.table.db, func() error {
+		errs = insertAll(ctx, s.changes.outbox, own)
+		return nil
+	}); err != nil {
 		return slices.Repeat([]error{err}, len(batch))
 	}
-	defer s.table.gate.leave()
-	return insertAll(ctx, s.changes.outbox, batch)
+	copy(batch, own)
+	return errs
 }
 
 // insertAll makes one commit of all the links whose slots are free. The database must stay open meanwhile.
@@ -104,7 +109,7 @@ func adopt(l, holder *link.Link) error {
 	return nil
 }
 
-// writeMany is write for several keys, but leaves the gate to its caller. The keys, which it may
+// writeMany runs change as the only writer of keys, and leaves the gate to its caller. The keys, which it may
 // overwrite, are sorted, so that two callers never wait for each other.
 func (t *table) writeMany(ctx context.Context, keys []string, change func() error) error {
 	keys = slices.Compact(keys)
@@ -130,7 +135,7 @@ func (t *table) writeMany(ctx context.Context, keys []string, change func() erro
 		if holder == nil {
 			return change()
 		}
-		if err := await(ctx, holder); err != nil {
+		if err := t.gate.awaitWrite(ctx, holder); err != nil {
 			return err
 		}
 	}

@@ -43,6 +43,19 @@ func indexKey(l *link.Link, key []byte) []byte {
 	return append(appendTime(workspacePrefix(l.Workspace), l.CreatedAt.UnixMicro()), key[1:]...)
 }
 
+// indexedLink undoes indexKey: it returns the key of the link that an entry names, or nil.
+func indexedLink(entry []byte) []byte {
+	length, n := binary.Uvarint(entry[1:])
+	if n <= 0 || length > uint64(len(entry)) {
+		return nil
+	}
+	slot := 1 + n + int(length) + 1 + indexTimeSize
+	if slot >= len(entry) {
+		return nil
+	}
+	return linkKey(string(entry[slot:]))
+}
+
 // appendTime appends eight bytes that sort the newest first.
 func appendTime(key []byte, micros int64) []byte {
 	return binary.BigEndian.AppendUint64(key, uint64(micros)^math.MaxInt64)
@@ -93,7 +106,7 @@ func (s links) List(ctx context.Context, q store.ListQuery) (store.Page, error) 
 		last         []byte
 		looked, read int
 	)
-	err = s.table.readMany(ctx, func(from pebble.Reader) error {
+	err = s.table.readMany(ctx, allLinks, func(from pebble.Reader) error {
 		return scan(from, lower, upper, func(key, _ []byte) (bool, error) {
 			if len(page.Links) == q.Limit || looked == maxLookedAt || read >= maxLookedBytes {
 				page.Next = envelope.Seal(cursorVersion, last)

@@ -34,6 +34,8 @@ type outbox struct {
 	now   func() time.Time
 	// filled has a value if end may have moved.
 	filled chan struct{}
+	// deleting admits one delete at a time.
+	deleting sync.Mutex
 
 	mu sync.Mutex
 	// The rows in [start, end) are on disk and wait for delivery.
@@ -191,7 +193,7 @@ func (o *outbox) peek(ctx context.Context) (*parcel, error) {
 	defer o.table.gate.leave()
 
 	o.mu.Lock()
-	p, end := &parcel{end: o.start}, o.end
+	p, end := &parcel{start: o.start, end: o.start}, o.end
 	// A write is large, so room is made just once for those that are known.
 	known := 0
 	for n := o.start; n < end && known < maxParcelWrites && len(o.fresh[n].entries) > 0; n++ {
@@ -221,10 +223,19 @@ func (o *outbox) peek(ctx context.Context) (*parcel, error) {
 
 // remove forgets a parcel. It does not wait for the disk: after a crash it may come again.
 func (o *outbox) remove(ctx context.Context, p *parcel) error {
-	if err := o.table.gate.enter(ctx); err != nil {
-		return err
+	return o.table.gate.write(ctx, o.table.db, func() error { return o.delete(ctx, p) })
+}
+
+// delete may outlive its call on a full disk, and so meet a repeat of itself.
+func (o *outbox) delete(ctx context.Context, p *parcel) error {
+	o.deleting.Lock()
+	defer o.deleting.Unlock()
+	o.mu.Lock()
+	repeated := o.start != p.start
+	o.mu.Unlock()
+	if repeated {
+		return nil
 	}
-	defer o.table.gate.leave()
 
 	b := o.table.db.NewBatch()
 	defer b.Close()

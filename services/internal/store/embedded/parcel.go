@@ -22,8 +22,8 @@ const (
 // parcel is a run of the outbox's rows, made into a delivery.
 type parcel struct {
 	store.Delivery
-	// end is the number after its last row.
-	end uint64
+	// It has the rows in [start, end).
+	start, end uint64
 	// keys are the rows and replaced records that nothing needs once it is delivered.
 	keys [][]byte
 	size int

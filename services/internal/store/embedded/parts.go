@@ -16,7 +16,7 @@ type keyWriter interface {
 
 // partsWriter adds to stored parts, once for each key.
 type partsWriter struct {
-	db          *pebble.DB
+	db          pebble.Reader
 	to          keyWriter
 	key         []byte
 	total, both digest.Parts

@@ -7,9 +7,7 @@ import (
 	"os"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/sstable"
-	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/kurz-links/kurz/services/internal/envelope"
 )
@@ -37,36 +35,6 @@ func countersOptions() *pebble.Options {
 	return opts
 }
 
-func openPebble(fs vfs.FS, dir string, format int, opts *pebble.Options, log *slog.Logger) (*pebble.DB, error) {
-	marked, err := checkFormat(fs, dir, format)
-	if err != nil {
-		return nil, fmt.Errorf("open %s: %w", dir, err)
-	}
-	log = log.With("database", dir)
-	opts.FS = tunedFS{fs}
-	opts.Logger = pebbleLog{log}
-	// Named, so that a newer pebble does not change what is on disk by itself.
-	opts.FormatMajorVersion = pebble.FormatTableFormatV6
-	opts.Levels[0].FilterPolicy = bloom.FilterPolicy(10) // The other levels inherit it.
-	opts.L0StopWritesThreshold = 24
-	opts.EventListener = &pebble.EventListener{
-		// The default is fatal, but one bad block should fail only the reads that need it.
-		DataCorruption: func(info pebble.DataCorruptionInfo) {
-			log.Error("a database file is damaged; restore it from a backup", "file", info.Path, "error", info.Details)
-		},
-	}
-	db, err := pebble.Open(dir, opts)
-	if err != nil {
-		return nil, fmt.Errorf("open %s: %w", dir, readError(err))
-	}
-	if !marked {
-		if err := writeFormat(fs, dir, format); err != nil {
-			return nil, errors.Join(fmt.Errorf("open %s: %w", dir, err), db.Close())
-		}
-	}
-	return db, nil
-}
-
 // readError gives pebble's report of a failed checksum the name that callers know.
 func readError(err error) error {
 	if err != nil && pebble.IsCorruptionError(err) {
@@ -83,10 +51,24 @@ func lookup(from pebble.Reader, key []byte, use func(value []byte) error) (found
 		return false, nil
 	}
 	if err != nil {
+		if pebble.IsCorruptionError(err) && isAbsent(from, key) {
+			return false, nil
+		}
 		return false, readError(err)
 	}
 	defer closer.Close()
 	return true, use(value)
+}
+
+// isAbsent reports whether key is known not to be stored. Unlike Get it asks the filters of the last
+// level, which usually spares it a damaged block in whose range the key lies.
+func isAbsent(from pebble.Reader, key []byte) bool {
+	it, err := from.NewIter(&pebble.IterOptions{UseL6Filters: true})
+	if err != nil {
+		return false
+	}
+	found := it.SeekPrefixGE(key)
+	return it.Close() == nil && !found
 }
 
 // scan visits the keys in [lower, upper) in order, until visit returns false or an error.
@@ -111,10 +93,10 @@ func scan(from pebble.Reader, lower, upper []byte, visit func(key, value []byte)
 	return readError(err)
 }
 
-// prefixEnd returns the first key past those that start with prefix, whose last byte is zero.
+// prefixEnd returns the first key past those that start with prefix, whose last byte is below 0xff.
 func prefixEnd(prefix []byte) []byte {
 	n := len(prefix) - 1
-	return append(prefix[:n:n], 1)
+	return append(prefix[:n:n], prefix[n]+1)
 }
 
 type pebbleLog struct{ log *slog.Logger }

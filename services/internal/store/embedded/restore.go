@@ -8,17 +8,15 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
-	"github.com/kurz-links/kurz/services/internal/envelope"
 	"github.com/kurz-links/kurz/services/internal/store"
 )
 
 // Load adds nothing to the outbox.
 func (b backups) Load(ctx context.Context, records []store.Record) error {
-	if err := b.db.gate.enter(ctx); err != nil {
-		return err
-	}
-	defer b.db.gate.leave()
+	return b.db.gate.write(ctx, b.db.table.db, func() error { return b.load(records) })
+}
 
+func (b backups) load(records []store.Record) error {
 	table, counters := b.db.table.db.NewBatch(), b.db.counters.db.NewBatch()
 	defer table.Close()
 	defer counters.Close()
@@ -30,7 +28,7 @@ func (b backups) Load(ctx context.Context, records []store.Record) error {
 			_, err = stage(table, linkKey(r.Link.Slot().Key()), r.Link, nil)
 		case r.Document != nil:
 			d := r.Document
-			err = table.Set(control.key(d.Collection, d.ID), envelope.Seal(documentVersion, slices.Concat(d.Token[:], d.Body)), nil)
+			err = table.Set(control.key(d.Collection, d.ID), encodeDocument(d), nil)
 		case r.Clicks != nil:
 			err = loadClicks(counters, r.Clicks)
 		// An empty value is no envelope, and so reads as damaged.

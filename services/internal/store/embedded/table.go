@@ -2,8 +2,7 @@ package embedded
 
 import (
 	"context"
-	"maps"
-	"slices"
+	"strings"
 	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -38,7 +37,7 @@ const (
 // until the sync is done, and a reader, having read, waits for that key's holder: what it
 // saw is then on disk. Writers of different keys commit side by side and share syncs.
 type table struct {
-	db   *pebble.DB
+	db   *database
 	gate *gate
 
 	mu sync.Mutex
@@ -46,39 +45,14 @@ type table struct {
 	held map[string]chan struct{}
 }
 
-func newTable(db *pebble.DB, g *gate) *table {
+func newTable(db *database, g *gate) *table {
 	return &table{db: db, gate: g, held: map[string]chan struct{}{}}
 }
 
 // write runs change as the only writer of key. All that change reads of key is durable.
+// As with gate.write, change may outlive the call.
 func (t *table) write(ctx context.Context, key []byte, change func() error) error {
-	if err := t.gate.enter(ctx); err != nil {
-		return err
-	}
-	defer t.gate.leave()
-
-	name, released := string(key), make(chan struct{})
-	for {
-		t.mu.Lock()
-		holder := t.held[name]
-		if holder == nil {
-			t.held[name] = released
-		}
-		t.mu.Unlock()
-		if holder == nil {
-			break
-		}
-		if err := await(ctx, holder); err != nil {
-			return err
-		}
-	}
-	defer func() {
-		t.mu.Lock()
-		delete(t.held, name)
-		t.mu.Unlock()
-		close(released)
-	}()
-	return change()
+	return t.gate.write(ctx, t.db, func() error { return t.writeMany(ctx, []string{string(key)}, change) })
 }
 
 // read runs look, which reads key, and returns once what it saw is durable.
@@ -93,15 +67,15 @@ func (t *table) read(ctx context.Context, key []byte, look func() error) error {
 	holder := t.held[string(key)]
 	t.mu.Unlock()
 	if holder != nil {
-		if err := await(ctx, holder); err != nil {
+		if err := t.gate.awaitWrite(ctx, holder); err != nil {
 			return err
 		}
 	}
 	return lookErr
 }
 
-// readMany runs look on a snapshot, and returns once all of that is durable.
-func (t *table) readMany(ctx context.Context, look func(pebble.Reader) error) error {
+// readMany runs look on a snapshot, and returns once its keys that start with prefix are durable.
+func (t *table) readMany(ctx context.Context, prefix []byte, look func(pebble.Reader) error) error {
 	if err := t.gate.enter(ctx); err != nil {
 		return err
 	}
@@ -109,14 +83,28 @@ func (t *table) readMany(ctx context.Context, look func(pebble.Reader) error) er
 
 	snapshot := t.db.NewSnapshot()
 	defer snapshot.Close()
-	t.mu.Lock()
-	holders := slices.Collect(maps.Values(t.held))
-	t.mu.Unlock()
+	writers := t.writers(prefix)
 	if err := look(snapshot); err != nil {
 		return err
 	}
-	for _, holder := range holders {
-		if err := await(ctx, holder); err != nil {
+	return t.awaitAll(ctx, writers)
+}
+
+// writers returns the channels of those who hold a key that starts with prefix.
+func (t *table) writers(prefix []byte) (released []chan struct{}) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for key, holder := range t.held {
+		if strings.HasPrefix(key, string(prefix)) {
+			released = append(released, holder)
+		}
+	}
+	return released
+}
+
+func (t *table) awaitAll(ctx context.Context, writers []chan struct{}) error {
+	for _, released := range writers {
+		if err := t.gate.awaitWrite(ctx, released); err != nil {
 			return err
 		}
 	}

@@ -1,0 +1,185 @@
+package embedded
+
+import (
+	"errors"
+	"log/slog"
+	"math"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"golang.org/x/time/rate"
+)
+
+// schema is what tells the two databases apart.
+type schema struct {
+	name    string
+	format  int
+	options func() *pebble.Options
+	// essential returns the prefixes of the keys that must be readable for a server to start, given
+	// the essential collections of documents.
+	essential func(collections []string) [][]byte
+}
+
+var (
+	linksSchema    = schema{"links", tableFormat, tableOptions, documentPrefixes}
+	countersSchema = schema{"counters", countersFormat, countersOptions, func([]string) [][]byte {
+		return [][]byte{{journalPrefix}, {positionPrefix}}
+	}}
+)
+
+// database is one pebble database. It is first opened for reading, which changes no file, and only
+// if it proves sound also for writing.
+type database struct {
+	// DB is the instance that calls use. It changes only while no call is inside the gate.
+	*pebble.DB
+	schema
+
+	fs           vfs.FS
+	dir          string
+	maxOpenFiles int
+	log          *slog.Logger
+	// sometimes keeps a failure that repeats from flooding the log.
+	sometimes rate.Sometimes
+
+	witness     *witness
+	compactions *compactions
+	damaged     damagedFiles
+
+	// writable is the instance for writing, from when it is open until calls use it.
+	writable *pebble.DB
+	// writeFS is what that instance writes through.
+	writeFS vfs.FS
+}
+
+// newDatabases returns the links database and the counters database in dir, unopened.
+func newDatabases(fs vfs.FS, dir string, o Options) []*database {
+	return []*database{newDatabase(fs, dir, linksSchema, o), newDatabase(fs, dir, countersSchema, o)}
+}
+
+func newDatabase(fs vfs.FS, dir string, s schema, o Options) *database {
+	dir = fs.PathJoin(dir, s.name)
+	log := o.Log.With("database", dir)
+	return &database{
+		schema: s, fs: fs, dir: dir, maxOpenFiles: o.MaxOpenFiles / 2, log: log, sometimes: rate.Sometimes{Interval: time.Minute},
+		witness:     &witness{path: dir + witnessSuffix, marks: map[string]mark{}},
+		compactions: &compactions{held: true},
+		damaged:     damagedFiles{log: log},
+	}
+}
+
+// pebbleOptions returns the options for an instance on fs, with the defaults filled in.
+func (d *database) pebbleOptions(fs vfs.FS) *pebble.Options {
+	opts := d.options()
+	opts.FS, opts.MaxOpenFiles, opts.Logger = fs, d.maxOpenFiles, pebbleLog{d.log}
+	// Named, so that a newer pebble does not change what is on disk by itself.
+	opts.FormatMajorVersion = pebble.FormatTableFormatV6
+	opts.Levels[0].FilterPolicy = bloom.FilterPolicy(10) // The other levels inherit it.
+	// Pebble would stop all writes for good once a damaged table keeps compactions from finishing.
+	// compactions.awaitBacklog holds writers back instead.
+	opts.L0StopWritesThreshold = math.MaxInt32
+	opts.EventListener = &pebble.EventListener{
+		// The default is fatal, but one bad block should fail only the reads that need it.
+		DataCorruption:  func(info pebble.DataCorruptionInfo) { d.damaged.add(info.Path, info.Details) },
+		BackgroundError: d.logBackgroundError,
+		CompactionEnd:   func(info pebble.CompactionInfo) { d.compactions.ended(info.Err) },
+	}
+	opts.EnsureDefaults()
+	return opts
+}
+
+func (d *database) logBackgroundError(err error) {
+	d.sometimes.Do(func() { d.log.Error("the database's background work fails", "error", err) })
+}
+
+// openReadOnly changes no file.
+func (d *database) openReadOnly() (err error) {
+	opts := d.pebbleOptions(unlockedFS{d.fs})
+	opts.ReadOnly = true
+	d.DB, err = pebble.Open(d.dir, opts)
+	return err
+}
+
+// openWritable waits for room on a full disk. Meanwhile the read-only instance can be used.
+func (d *database) openWritable(space *diskSpace) (err error) {
+	fs := waitingFS{d.fs, space}
+	d.witness.fs, d.writeFS = fs, tunedFS{witnessFS{fs, d.witness}}
+	opts := d.pebbleOptions(d.writeFS)
+	opts.Experimental.CompactionScheduler = d.compactions
+	if d.writable, err = pebble.Open(d.dir, opts); err != nil {
+		return readError(err)
+	}
+	marked, err := checkFormat(fs, d.dir, d.format)
+	if err == nil && !marked {
+		err = writeFormat(fs, d.dir, d.format)
+	}
+	if err != nil {
+		return err
+	}
+	return d.witnessSmallFiles()
+}
+
+// witnessSmallFiles adds to the witness the files that it may not have seen being written.
+func (d *database) witnessSmallFiles() error {
+	desc, err := pebble.Peek(d.dir, d.fs)
+	if err != nil {
+		return err
+	}
+	for _, path := range []string{desc.ManifestFilename, desc.OptionsFilename, d.fs.PathJoin(d.dir, formatFile)} {
+		m, err := markOf(d.fs, path, math.MaxInt64)
+		if err != nil {
+			return err
+		}
+		// A process that was killed may have left bytes that are not synced.
+		f, err := d.fs.OpenReadWrite(path, vfs.WriteCategoryUnspecified)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(f.Sync(), f.Close()); err != nil {
+			return err
+		}
+		d.witness.note(d.fs.PathBase(path), m)
+	}
+	return d.witness.save()
+}
+
+// useWritable puts the instance for writing in place of the read-only one.
+func (d *database) useWritable() (err error) {
+	if d.DB != nil {
+		err = d.Close()
+	}
+	d.DB, d.writable = d.writable, nil
+	return err
+}
+
+func (d *database) updateWitness() {
+	if err := d.witness.save(); err != nil {
+		d.logBackgroundError(err)
+	}
+}
+
+func (d *database) checkCompactions() { d.compactions.check(int(d.Metrics().Levels[0].Sublevels)) }
+
+func (d *database) close() (err error) {
+	for _, instance := range []*pebble.DB{d.DB, d.writable} {
+		if instance != nil {
+			err = errors.Join(err, instance.Close())
+		}
+	}
+	return errors.Join(err, d.witness.close())
+}
+
+// every calls f at an interval until stop is closed.
+func every(interval time.Duration, stop <-chan struct{}, f func()) {
+	tick := time.NewTicker(interval)
+	defer tick.Stop()
+	for {
+		select {
+		case <-tick.C:
+			f()
+		case <-stop:
+			return
+		}
+	}
+}

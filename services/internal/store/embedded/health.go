@@ -1,0 +1,75 @@
+package embedded
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"slices"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/kurz-links/kurz/services/internal/clock"
+)
+
+const (
+	scrubInterval = 24 * time.Hour
+	// scrubBytesPerSecond gets through ten million links in about five minutes.
+	scrubBytesPerSecond = 8 << 20
+)
+
+// DamagedFiles returns how many tables are known to be damaged.
+func (db *DB) DamagedFiles() (n int) {
+	for _, d := range db.databases {
+		n += len(d.damaged.problems(d.fs))
+	}
+	return n
+}
+
+// FreeBytes returns the free space on the store's disk, or 0 if the file system does not tell.
+func (db *DB) FreeBytes() uint64 {
+	usage, _ := db.gate.space.fs.GetDiskUsage(db.gate.space.dir)
+	return usage.AvailBytes
+}
+
+// CheckRoom returns store.ErrDiskFull if a write under ctx would be refused.
+func (db *DB) CheckRoom(ctx context.Context) error { return db.gate.space.admit(ctx) }
+
+// Scrub verifies every table at the start and then once a day, until ctx ends. So damage in a record that
+// nobody reads is found while a backup still has that record.
+func (db *DB) Scrub(ctx context.Context) error {
+	limiter := rate.NewLimiter(scrubBytesPerSecond, scrubBytesPerSecond/8)
+	for {
+		for _, d := range db.databases {
+			if err := db.scrub(ctx, d, limiter); err != nil && ctx.Err() == nil {
+				d.log.Warn("could not verify the database's files", "error", err)
+			}
+		}
+		if clock.Sleep(ctx, scrubInterval) != nil {
+			return nil //nolint:nilerr // Being stopped is no failure.
+		}
+	}
+}
+
+func (db *DB) scrub(ctx context.Context, d *database, limiter *rate.Limiter) error {
+	if err := db.gate.enter(ctx); err != nil {
+		return err
+	}
+	live, err := d.liveTables()
+	db.gate.leave()
+	if err != nil {
+		return err
+	}
+	for _, path := range slices.Sorted(maps.Keys(live)) {
+		p, err := d.verifyTable(ctx, path, fully, limiter)
+		// A compaction may have replaced the table by now.
+		if err != nil && !errors.Is(err, os.ErrNotExist) {
+			return err
+		}
+		if p != nil {
+			d.damaged.add(path, errors.New(p.String()))
+		}
+	}
+	return nil
+}

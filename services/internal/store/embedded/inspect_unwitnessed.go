@@ -1,0 +1,85 @@
+package embedded
+
+import (
+	"errors"
+	"os"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+// A database has no witness when the first release wrote it last, or when the witness itself was lost.
+// These checks find what can be told from its own files. They can't tell a log that was cut short
+// from one that a crash left unfinished.
+
+func (in *inspection) checkLogsWithoutWitness(manifest string) error {
+	if len(in.files) > 0 && len(in.files[logFile]) == 0 {
+		in.report(in.fs.PathJoin(in.dir, "*.log"), "is missing: the database has no write-ahead log", true)
+	}
+	files := in.files[logFile]
+	if manifest != "" {
+		files = append(files[:len(files):len(files)], numberedFile{path: manifest})
+	}
+	for _, f := range files {
+		skipped, err := readLog(in.fs, f, func([]byte) error { return nil })
+		switch {
+		case errors.Is(err, os.ErrNotExist):
+			in.report(f.path, isMissing, true)
+		case err != nil:
+			return err
+		case skipped:
+			in.report(f.path, "has a record that does not match its checksum", true)
+		}
+	}
+	return nil
+}
+
+// checkManifestWithoutWitness looks for a table that the manifest has lost, and that pebble would delete.
+//
+// A crash also leaves unlisted tables. But those are older than some listed one, or hold only writes
+// that a listed table or a log has too.
+func (in *inspection) checkManifestWithoutWitness(manifest string, live map[string]pebble.SSTableInfo) error {
+	var newestNumber, newestWrite uint64
+	for _, table := range live {
+		newestNumber, newestWrite = max(newestNumber, uint64(table.FileNum)), max(newestWrite, uint64(table.LargestSeqNum))
+	}
+	for _, f := range in.files[sstableFile] {
+		if f.number <= newestNumber {
+			continue
+		}
+		var (
+			newest  uint64
+			hasKeys bool
+		)
+		if _, err := in.readTable(f.path, nil, nil, func(w storedWrite) error {
+			newest, hasKeys = max(newest, w.sequence), true
+			return nil
+		}); err != nil {
+			return err
+		}
+		if !hasKeys || len(live) > 0 && newest <= newestWrite {
+			continue
+		}
+		logged := false
+		for _, log := range in.files[logFile] {
+			if _, err := readLoggedWrites(in.fs, log, func(w storedWrite) error {
+				logged = logged || w.sequence == newest
+				return nil
+			}); err != nil {
+				return err
+			}
+		}
+		if !logged {
+			in.report(manifest, "has lost its end: it does not list "+in.fs.PathBase(f.path)+", which has newer writes", true)
+		}
+	}
+	return nil
+}
+
+// lostLinksDatabase notices a links database that has gone together with its witness. It is made
+// before the counters database, so the latter can't exist alone.
+func lostLinksDatabase(databases []*database, problems []Problem) []Problem {
+	if links, counters := databases[0], databases[1]; links.DB == nil && counters.DB != nil && !anyFatal(problems) {
+		return []Problem{{Path: links.dir, Detail: "is missing or empty", fatal: true}}
+	}
+	return nil
+}

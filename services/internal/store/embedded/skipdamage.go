@@ -1,0 +1,49 @@
+package embedded
+
+import (
+	"bytes"
+	"slices"
+)
+
+// cursor is the part of an iterator that pastDamage needs.
+type cursor interface {
+	SeekGE(key []byte) bool
+	SeekLT(key []byte) bool
+	Prev() bool
+	Key() []byte
+	Error() error
+}
+
+// pastDamage returns the first key after bad from which reading works again, or nil if there is none
+// below upper, where nil is no bound. It seeks ever farther ahead, and walks back from the first place
+// that can be read. It makes few seeks, because pebble spends milliseconds on each that meets damage.
+func pastDamage(it cursor, bad, upper []byte) []byte {
+	if upper == nil {
+		upper = []byte{0xff}
+	}
+	// seek reports whether key can be read from, or is past the end.
+	seek := func(key []byte) bool { return bytes.Compare(key, upper) >= 0 || it.SeekGE(key) || it.Error() == nil }
+	readable := upper
+	for at := len(bad) - 1; at >= 0; at-- {
+		with := func(b int) []byte { return append(slices.Clone(bad[:at]), byte(min(b, 0xff))) }
+		if bad[at] == 0xff || !seek(with(0xff)) {
+			continue
+		}
+		step := 1
+		for step < 0xff && !seek(with(int(bad[at])+step)) {
+			step *= 2
+		}
+		readable = slices.MinFunc([][]byte{with(int(bad[at]) + step), upper}, bytes.Compare)
+		break
+	}
+
+	var first []byte
+	ok := bytes.Compare(readable, upper) < 0 && it.SeekGE(readable)
+	if !ok {
+		ok = it.SeekLT(readable)
+	}
+	for ; ok && bytes.Compare(it.Key(), bad) > 0; ok = it.Prev() {
+		first = append(first[:0], it.Key()...)
+	}
+	return first
+}
