@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 )
 
 // Replace writes a file of mode 0600 in one step. A crash may leave a draft beside it, named
@@ -20,4 +21,16 @@ func Replace(path, pattern string, content []byte) error {
 		return err
 	}
 	return os.Rename(file.Name(), path)
+}
+
+// SyncDir makes the names in a directory durable.
+func SyncDir(dir string) error {
+	if runtime.GOOS == "windows" {
+		return nil // It has no way to sync a directory.
+	}
+	d, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(d.Sync(), d.Close())
 }

@@ -16,6 +16,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/kurz-links/kurz/services/internal/s3location"
 )
 
 const (
@@ -37,11 +39,7 @@ type bucket struct {
 
 // openBucket fails if S3 refuses a write, but not if it is down: that would take stats down too.
 func openBucket(ctx context.Context, cfg aws.Config, name, prefix string, log *slog.Logger) (Target, error) {
-	b := &bucket{name: name, prefix: strings.TrimPrefix(prefix+"/", "/")}
-	b.client = s3.NewFromConfig(cfg, func(o *s3.Options) {
-		// Other servers seldom have a DNS name for each bucket.
-		o.UsePathStyle = o.BaseEndpoint != nil
-	})
+	b := &bucket{client: s3location.NewClient(cfg), name: name, prefix: s3location.Location{Prefix: prefix}.Key("")}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	if _, err := cfg.Credentials.Retrieve(ctx); err != nil {

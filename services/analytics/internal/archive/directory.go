@@ -9,8 +9,9 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"time"
+
+	"github.com/kurz-links/kurz/services/internal/atomicfile"
 )
 
 // abandonedAfter is when a draft can't be a live writer's any more.
@@ -47,7 +48,7 @@ func (d directory) Put(_ context.Context, folder, name string, data []byte) erro
 	if err := os.Rename(draft, filepath.Join(dir, name)); err != nil {
 		return errors.Join(err, os.Remove(draft))
 	}
-	return errors.Join(syncDir(dir), syncDir(string(d)))
+	return errors.Join(atomicfile.SyncDir(dir), atomicfile.SyncDir(string(d)))
 }
 
 func (d directory) draft(data []byte) (string, error) {
@@ -109,15 +110,4 @@ func entries(dir string, wanted func(fs.FileMode) bool) ([]string, error) {
 		}
 	}
 	return names, err
-}
-
-func syncDir(path string) error {
-	if runtime.GOOS == "windows" {
-		return nil // It can't flush a directory.
-	}
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }

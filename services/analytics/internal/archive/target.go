@@ -2,12 +2,10 @@ package archive
 
 import (
 	"context"
-	"errors"
 	"log/slog"
-	"regexp"
-	"strings"
 
 	"github.com/kurz-links/kurz/services/internal/awsconfig"
+	"github.com/kurz-links/kurz/services/internal/s3location"
 )
 
 // Target holds files in one level of folders.
@@ -23,27 +21,18 @@ type Target interface {
 	Delete(ctx context.Context, folder string, names []string) error
 }
 
-var (
-	// hasScheme also catches a mistyped "s3:/bucket", which must not become a directory.
-	hasScheme  = regexp.MustCompile(`^(?i:s3:|[a-z][a-z0-9+.-]+:/)`)
-	s3Location = regexp.MustCompile(`^(?i:s3)://([A-Za-z0-9][A-Za-z0-9._-]{1,253}[A-Za-z0-9])(/[^?#\x00-\x1f]*)?$`)
-
-	// errLocation does not quote the value, which may hold credentials.
-	errLocation = errors.New("must be a directory or s3://BUCKET/PREFIX; S3's address and credentials come from the AWS_ variables")
-)
-
 // OpenTarget opens a directory or s3://BUCKET/PREFIX, and checks that it can be written.
 func OpenTarget(ctx context.Context, location string, log *slog.Logger) (Target, error) {
-	if !hasScheme.MatchString(location) {
-		return openDirectory(location)
+	place, err := s3location.Parse(location)
+	if err != nil {
+		return nil, err
 	}
-	parts := s3Location.FindStringSubmatch(location)
-	if parts == nil {
-		return nil, errLocation
+	if place == nil {
+		return openDirectory(location)
 	}
 	cfg, err := awsconfig.Load(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return openBucket(ctx, cfg, parts[1], strings.Trim(parts[2], "/"), log)
+	return openBucket(ctx, cfg, place.Bucket, place.Prefix, log)
 }

@@ -119,6 +119,12 @@ func (c *consumer) step(ctx context.Context) (backlog bool, err error) {
 	if !ok {
 		return false, nil
 	}
+	if c.cursorUnsaved {
+		if err := c.cursor.save(c.dir); err != nil {
+			return false, fmt.Errorf("click log: %w", err)
+		}
+		c.cursorUnsaved = false
+	}
 	next := c.cursor
 	if next.Segment != s.number {
 		next.Segment, next.Start, next.End = s.number, segmentHeader, segmentHeader

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/kurz-links/kurz/services/internal/atomicfile"
 	"github.com/kurz-links/kurz/services/internal/envelope"
 	"github.com/kurz-links/kurz/services/internal/pace"
 )
@@ -50,7 +51,7 @@ func createCursor(dir string) (cursor, error) {
 	if err := os.Rename(path+".new", path); err != nil {
 		return c, err
 	}
-	return c, syncDir(dir)
+	return c, atomicfile.SyncDir(dir)
 }
 
 func (c cursor) save(dir string) error { return c.write(filepath.Join(dir, cursorFile), 0) }

@@ -5,36 +5,64 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 
+	"github.com/kurz-links/kurz/services/internal/atomicfile"
 	"github.com/kurz-links/kurz/services/internal/envelope"
 )
 
-// load reads the directory, and repairs what a crash left. The caller holds l.mu and the lock.
-func (l *Log) load() error {
-	found, err := l.listSegments()
-	if err != nil {
-		return err
+// errCursorLost refuses a start, since any guess at what was applied could count clicks twice.
+var errCursorLost = errors.New("its cursor is lost; move the directory away to start anew, which loses only clicks not yet counted")
+
+// Verify returns the error with which Open would refuse the files in dir, and changes none of them.
+func Verify(dir string) error {
+	if _, _, err := readDir(dir); err != nil && !errors.Is(err, os.ErrNotExist) || errors.Is(err, errCursorLost) {
+		return fmt.Errorf("open the click log in %s: %w", dir, err)
 	}
-	l.cursor, err = readCursor(l.dir)
+	return nil
+}
+
+// readDir returns the cursor and the segments in dir. The cursor of a new log is nil.
+func readDir(dir string) (*cursor, []segment, error) {
+	found, err := listSegments(dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	c, err := readCursor(dir)
 	switch missing := errors.Is(err, os.ErrNotExist); {
 	case missing && len(found) == 0:
-		l.cursor, err = createCursor(l.dir)
+		return nil, nil, nil
 	case missing || errors.Is(err, envelope.ErrDamaged):
-		// Any guess at what was applied could count clicks twice.
-		err = fmt.Errorf("its cursor is lost; move the directory away to start anew, which loses only clicks not yet counted: %w", err)
-	case err == nil:
-		// After a crash the copies may differ, or be only in the page cache.
-		err = l.cursor.save(l.dir)
+		return nil, found, fmt.Errorf("%w: %s: %w", errCursorLost, filepath.Join(dir, cursorFile), err)
+	default:
+		return &c, found, err
 	}
+}
+
+// load reads the directory, and repairs what a crash left. The caller holds l.mu and the lock.
+func (l *Log) load() error {
+	stored, found, err := readDir(l.dir)
 	if err != nil {
 		return err
 	}
+	if stored == nil {
+		l.cursor, err = createCursor(l.dir)
+		l.segments = nil
+		return err
+	}
+	// After a crash the copies may differ, or be only in the page cache. If the disk is too full even
+	// for this, nothing is deleted or counted until it has been done.
+	l.cursor = *stored
+	l.cursorUnsaved = l.cursor.save(l.dir) != nil
 
 	l.segments = nil
 	for i, s := range found {
 		if s.number < l.cursor.Segment || s.size <= segmentHeader {
+			if l.cursorUnsaved && s.size > segmentHeader {
+				continue
+			}
 			if err := os.Remove(l.segmentPath(s.number)); err != nil {
 				return err
 			}
@@ -51,8 +79,8 @@ func (l *Log) load() error {
 }
 
 // listSegments returns the segments on disk in order, unless one is in a newer format.
-func (l *Log) listSegments() ([]segment, error) {
-	entries, err := os.ReadDir(l.dir)
+func listSegments(dir string) ([]segment, error) {
+	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +95,7 @@ func (l *Log) listSegments() ([]segment, error) {
 		if err != nil {
 			return nil, err
 		}
-		if err := checkHeader(l.segmentPath(number)); err != nil {
+		if err := checkHeader(segmentPath(dir, number)); err != nil {
 			return nil, fmt.Errorf("%s: %w", entry.Name(), err)
 		}
 		found = append(found, segment{number: number, size: info.Size()})
@@ -121,5 +149,5 @@ func (l *Log) cutTail(s segment) (int64, error) {
 		}
 	}
 	// A process that was killed may have written whole frames and not synced them.
-	return end, errors.Join(f.Sync(), syncDir(l.dir))
+	return end, errors.Join(f.Sync(), atomicfile.SyncDir(l.dir))
 }

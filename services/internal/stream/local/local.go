@@ -10,12 +10,12 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"runtime"
 	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
 
+	"github.com/kurz-links/kurz/services/internal/atomicfile"
 	"github.com/kurz-links/kurz/services/internal/click"
 	"github.com/kurz-links/kurz/services/internal/stream"
 )
@@ -55,10 +55,12 @@ type Log struct {
 	lock    *flock.Flock
 
 	writer writer
-	// consuming is full while a Consume runs, which then owns cursor and clicks.
+	// consuming is full while a Consume runs, which then owns the fields down to mu.
 	consuming chan struct{}
 	cursor    cursor
 	clicks    []click.Click
+	// cursorUnsaved is set while the cursor that was loaded is not known to be on disk.
+	cursorUnsaved bool
 
 	mu sync.Mutex
 	// users counts the publisher and the consumer.
@@ -77,7 +79,7 @@ func Open(dir string, log *slog.Logger) (*Log, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("click log: %w", err)
 	}
-	if err := syncDir(filepath.Dir(dir)); err != nil {
+	if err := atomicfile.SyncDir(filepath.Dir(dir)); err != nil {
 		log.Debug("could not sync the click log's parent directory", "error", err)
 	}
 	l := &Log{
@@ -122,15 +124,4 @@ func (l *Log) release() error {
 		return nil
 	}
 	return l.lock.Unlock()
-}
-
-func syncDir(dir string) error {
-	if runtime.GOOS == "windows" {
-		return nil // It has no way to sync a directory.
-	}
-	d, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(d.Sync(), d.Close())
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"sync"
 
+	"github.com/kurz-links/kurz/services/internal/atomicfile"
 	"github.com/kurz-links/kurz/services/internal/click"
 	"github.com/kurz-links/kurz/services/internal/envelope"
 	"github.com/kurz-links/kurz/services/internal/pace"
@@ -48,7 +49,7 @@ type diskFile struct{ *os.File }
 func (f diskFile) Sync() error { return pace.SyncData(f.File) }
 
 // Publish implements stream.Publisher. What it takes is on disk when it returns.
-// It drops the clicks that would take the log past 1 GiB, or that the disk refuses.
+// It drops the last of the clicks: those that would take the log past 1 GiB, or that the disk refuses.
 func (l *Log) Publish(clicks []click.Click) (dropped int, err error) {
 	w := &l.writer
 	w.mu.Lock()
@@ -110,7 +111,7 @@ func (l *Log) write(record []byte) error {
 		err = w.file.Sync()
 	}
 	if err == nil && first {
-		err = syncDir(l.dir)
+		err = atomicfile.SyncDir(l.dir)
 	}
 	if err != nil {
 		return errors.Join(fmt.Errorf("write the click log: %w", err), w.file.Truncate(w.size))

@@ -37,8 +37,10 @@ type segment struct {
 	growing bool
 }
 
-func (l *Log) segmentPath(number uint64) string {
-	return filepath.Join(l.dir, fmt.Sprintf("%016x%s", number, segmentSuffix))
+func (l *Log) segmentPath(number uint64) string { return segmentPath(l.dir, number) }
+
+func segmentPath(dir string, number uint64) string {
+	return filepath.Join(dir, fmt.Sprintf("%016x%s", number, segmentSuffix))
 }
 
 func appendFrame(dst []byte, salt uint32, record []byte) []byte {

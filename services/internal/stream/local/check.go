@@ -1,0 +1,100 @@
+package local
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/kurz-links/kurz/services/internal/click"
+	"github.com/kurz-links/kurz/services/internal/envelope"
+)
+
+// Check reads all of the log in dir, and changes nothing. It calls damaged with the path of each damaged
+// file, and with the rest of a sentence about it. A write that a crash left unfinished is no damage.
+func Check(dir string, damaged func(path, detail string)) error {
+	c, segments, err := readDir(dir)
+	switch {
+	case errors.Is(err, errCursorLost):
+		damaged(filepath.Join(dir, cursorFile), "is missing or unreadable; move its directory away, which loses only clicks not yet counted")
+		return nil
+	case errors.Is(err, os.ErrNotExist) || err == nil && c == nil:
+		return nil
+	case err != nil:
+		return err
+	}
+	if sound, err := cursorIsSound(dir); err != nil {
+		return err
+	} else if !sound {
+		damaged(filepath.Join(dir, cursorFile), "is damaged, but one of its two copies is whole; the next start repairs it")
+	}
+	if c.pending() && !slices.ContainsFunc(segments, func(s segment) bool { return s.number == c.Segment }) {
+		damaged(segmentPath(dir, c.Segment), "is missing, and may have had clicks not yet counted")
+	}
+	for i, s := range segments {
+		// Only what the consumer has seen of the last segment is known to have been synced.
+		synced := s.size
+		if i == len(segments)-1 {
+			synced = 0
+		}
+		if s.number == c.Segment {
+			synced = max(synced, c.End)
+		}
+		path := segmentPath(dir, s.number)
+		if at, err := firstDamage(path, c.salt(), synced); err != nil {
+			return err
+		} else if at >= 0 {
+			damaged(path, fmt.Sprintf("has clicks at byte %d that can't be read; they will not be counted, unless they have been", at))
+		}
+	}
+	return nil
+}
+
+func cursorIsSound(dir string) (bool, error) {
+	data, err := os.ReadFile(filepath.Join(dir, cursorFile))
+	size := binary.Size(cursor{}) + envelope.Overhead
+	if err != nil || len(data) != cursorDistance+size {
+		return false, err
+	}
+	_, first := envelope.Open(formatVersion, data[:size])
+	_, second := envelope.Open(formatVersion, data[cursorDistance:])
+	return first == nil && second == nil, nil
+}
+
+// firstDamage returns the offset of the first bytes in a segment that can't be read, or -1. Unless a
+// record follows them, those past synced are taken for an unfinished write.
+func firstDamage(path string, salt uint32, synced int64) (int64, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return 0, err
+	}
+	size := int64(len(data))
+	if _, err := envelope.Open(formatVersion, data[:min(size, segmentHeader)]); err != nil && (size > segmentHeader || synced > 0) {
+		return 0, nil //nolint:nilerr // The header is what is damaged.
+	}
+	var (
+		frames = frameReader{salt: salt}
+		clicks []click.Click
+	)
+	for at := segmentHeader; at < size; {
+		frame, framed, err := frames.next(bytes.NewReader(data), at, size)
+		if err != nil {
+			return 0, err
+		}
+		end := at + int64(len(frame))
+		if framed {
+			clicks, err = click.Decode(clicks[:0], frame[frameHeader:])
+		}
+		if errors.Is(err, envelope.ErrDamaged) || !framed && (at < synced || end < size) {
+			return at, nil
+		}
+		at = end
+	}
+	if size < synced {
+		return size, nil
+	}
+	return -1, nil
+}
