@@ -1,6 +1,8 @@
 package create
 
 import (
+	"context"
+	"fmt"
 	"log/slog"
 	"slices"
 	"time"
@@ -12,8 +14,11 @@ import (
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 	"github.com/kurz-links/kurz/services/create/internal/events/outbox"
 	"github.com/kurz-links/kurz/services/internal/backup"
+	"github.com/kurz-links/kurz/services/internal/backup/scheduled"
 	"github.com/kurz-links/kurz/services/internal/process"
 	"github.com/kurz-links/kurz/services/internal/rpc"
+	"github.com/kurz-links/kurz/services/internal/settings"
+	"github.com/kurz-links/kurz/services/internal/store"
 )
 
 const (
@@ -32,13 +37,32 @@ type backupServer struct {
 	log     *slog.Logger
 }
 
-func newBackupServer(p *process.Process, parts Parts) *backupServer {
+// BackupSource returns what a backup of a region's store holds.
+func BackupSource(from store.Dumper, region string) backup.Source {
 	// Without the outbox, a restore calls no webhook about what happened before it.
-	source := backup.Source{Store: parts.Stores.Backups, Release: process.Version(), Region: parts.Region, Transient: outbox.Owns}
-	for _, peer := range p.Settings.AnalyticsPeers {
+	return backup.Source{Store: from, Release: process.Version(), Region: region, Transient: outbox.Owns}
+}
+
+// registerBackups adds the backup service to server, and starts the scheduled backups if there are to be any.
+func registerBackups(ctx context.Context, p *process.Process, server grpc.ServiceRegistrar, parts Parts) error {
+	s, source := p.Settings, BackupSource(parts.Stores.Backups, parts.Region)
+	for _, peer := range s.AnalyticsPeers {
 		source.OtherRegions = append(source.OtherRegions, peer.Region)
 	}
-	return &backupServer{source: source, running: make(chan struct{}, maxBackups), log: p.Log}
+	kurzv1.RegisterBackupServiceServer(server, &backupServer{source: source, running: make(chan struct{}, maxBackups), log: p.Log})
+	if s.BackupTo == "" {
+		return nil
+	}
+	target, err := scheduled.OpenTarget(ctx, s.BackupTo)
+	if err != nil {
+		return fmt.Errorf("%s: %w", settings.Name("backup-to"), err)
+	}
+	options := scheduled.Options{Source: source, Target: target, Every: s.BackupEvery, Keep: s.BackupKeep, Log: p.Log}
+	if s.Store != settings.StoreEmbedded {
+		options.Leases = parts.Stores.State
+	}
+	p.Go("make backups", scheduled.New(options).Run)
+	return nil
 }
 
 func (s *backupServer) CreateBackup(_ *kurzv1.CreateBackupRequest, stream grpc.ServerStreamingServer[kurzv1.BackupChunk]) error {

@@ -79,14 +79,14 @@ func Register(ctx context.Context, p *process.Process, server grpc.ServiceRegist
 	kurzv1.RegisterTransferServiceServer(server, &transferServer{api: api, audit: log.Note})
 	kurzv1.RegisterControlServiceServer(server, teams)
 	kurzv1.RegisterEventServiceServer(server, log)
-	kurzv1.RegisterBackupServiceServer(server, newBackupServer(p, parts))
 	peerv1.RegisterPeerServiceServer(server, &peerServer{links: service, feed: changes, users: parts.Users})
 
-	p.Go("work the outbox", log.Run)
+	// A delivery that could not be noted on a nearly full disk would be sent again and again.
+	p.Go("work the outbox", func(ctx context.Context) error { return log.Run(store.UseDiskReserve(ctx)) })
 	p.Go("relay changes", changes.Run)
 	p.Go("sweep claims", func(ctx context.Context) error {
 		service.SweepClaims(ctx, p.Log)
 		return nil
 	})
-	return nil
+	return registerBackups(ctx, p, server, parts)
 }

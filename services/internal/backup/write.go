@@ -21,7 +21,7 @@ import (
 
 // Source is what to back up.
 type Source struct {
-	Store   store.Backups
+	Store   store.Dumper
 	Release string
 	Region  string
 	// OtherRegions adds to those that the store knows of.

@@ -31,5 +31,8 @@ func (s *S3) URL() string { return s.url }
 // Config is as AWS.Config.
 func (s *S3) Config() aws.Config { return configFor(s.url) }
 
+// Env returns the variables that point a process's S3 calls at the server, with a dummy account.
+func (s *S3) Env() []string { return append(dummyAccount(), "AWS_ENDPOINT_URL="+s.url) }
+
 // Close stops the server.
 func (s *S3) Close() error { return s.process.kill() }
