@@ -14,6 +14,7 @@ import (
 	"github.com/kurz-links/kurz/services/internal/process"
 	"github.com/kurz-links/kurz/services/internal/settings"
 	"github.com/kurz-links/kurz/services/kurz/internal/cli"
+	"github.com/kurz-links/kurz/services/kurz/internal/datadir"
 )
 
 var safeInShell = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
@@ -45,9 +46,7 @@ func greet(w io.Writer, p *process.Process, signIn string) {
 		}
 	}
 	for i, word := range try {
-		if !safeInShell.MatchString(word) {
-			try[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
+		try[i] = shellWord(word)
 	}
 
 	edge := p.Address("edge-addr").String()
@@ -74,14 +73,19 @@ Try this in another terminal, in this directory:
 	if signIn != "" {
 		fmt.Fprintf(w, "Or sign in to the console with this link. It works once, for %.0f minutes:\n\n  http://%s%s\n\n",
 			create.SignInLifetime.Minutes(), api, signIn)
-		if err := os.WriteFile(greetedFile(s.DataDir), nil, 0o600); err != nil {
+		if err := os.WriteFile(datadir.Greeted(s.DataDir), nil, 0o600); err != nil {
 			p.Log.Warn("the next start will print a sign-in link again", "error", err)
 		}
 	}
 }
 
-// greetedFile marks the end of the first run. A start that fails, as on a port in use, does not count.
-func greetedFile(dataDir string) string { return filepath.Join(dataDir, "greeted") }
+// shellWord quotes a word if a shell would otherwise change it.
+func shellWord(word string) string {
+	if safeInShell.MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
 
 // dialable writes "every interface" as an address that works when pasted.
 func dialable(addr net.Addr) string {

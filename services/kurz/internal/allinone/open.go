@@ -7,9 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
-
-	"github.com/gofrs/flock"
 
 	"github.com/kurz-links/kurz/services/internal/auth"
 	"github.com/kurz-links/kurz/services/internal/backend"
@@ -19,6 +16,7 @@ import (
 	"github.com/kurz-links/kurz/services/internal/store/embedded"
 	"github.com/kurz-links/kurz/services/internal/stream"
 	"github.com/kurz-links/kurz/services/internal/stream/local"
+	"github.com/kurz-links/kurz/services/kurz/internal/datadir"
 )
 
 // backends is what --store and --stream chose.
@@ -30,12 +28,22 @@ type backends struct {
 	consumer  stream.Consumer
 	// firstKey is the admin key if the embedded store has never been served, and otherwise empty.
 	firstKey string
+	// embedded is nil with any other store.
+	embedded *embedded.DB
 }
 
 func open(ctx context.Context, p *process.Process) (*backends, error) {
 	b := &backends{}
 	if p.Settings.Store == settings.StoreEmbedded || p.Settings.Stream == settings.StreamLocal {
-		if err := lockDataDir(p); err != nil {
+		unlock, err := datadir.Lock(p.Settings.DataDir)
+		if err != nil {
+			return nil, inDataDir(err)
+		}
+		p.OnStop(func(context.Context) error { return unlock() })
+	}
+	// Whatever can refuse the directory comes before anything that changes it.
+	if p.Settings.Stream == settings.StreamLocal {
+		if err := local.Verify(datadir.Clicks(p.Settings.DataDir)); err != nil {
 			return nil, inDataDir(err)
 		}
 	}
@@ -55,18 +63,23 @@ func (b *backends) openStores(ctx context.Context, p *process.Process) (err erro
 
 	key := s.AdminKey
 	if key == "" {
+		if key, err = auth.ReadKeyFile(s.DataDir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return inDataDir(err)
+		}
+	}
+	db, err := openEmbedded(p)
+	if err != nil {
+		return inDataDir(err)
+	}
+	if key == "" {
 		if key, err = auth.EnsureKeyFile(s.DataDir); err != nil {
 			return inDataDir(err)
 		}
 	}
-	db, err := embedded.Open(filepath.Join(s.DataDir, "store"), p.Log)
-	if err != nil {
-		return inDataDir(err)
-	}
-	if _, err := os.Stat(greetedFile(s.DataDir)); errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(datadir.Greeted(s.DataDir)); errors.Is(err, fs.ErrNotExist) {
 		b.firstKey = key
 	}
-	p.OnStop(func(context.Context) error { return db.Close() })
+	b.embedded = db
 	b.stores, b.region, b.admin = db.Stores(), cmp.Or(s.Region, "local"), auth.Admin(auth.HashKey(key))
 	return nil
 }
@@ -80,29 +93,16 @@ func (b *backends) openStream(ctx context.Context, p *process.Process) (err erro
 		return err
 	}
 
-	log, err := local.Open(filepath.Join(p.Settings.DataDir, "clicks"), p.Log)
+	log, err := local.Open(datadir.Clicks(p.Settings.DataDir), p.Log)
 	if err != nil {
 		return inDataDir(err)
 	}
 	b.publisher, b.consumer = log, log
-	return nil
-}
-
-// lockDataDir holds the directory until the process ends, however it ends.
-func lockDataDir(p *process.Process) error {
-	dir := p.Settings.DataDir
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
+	if b.embedded != nil {
+		holding := &holdingPublisher{Publisher: log, checkRoom: b.embedded.CheckRoom, log: p.Log}
+		p.Go("publish held clicks", holding.Run)
+		b.publisher = holding
 	}
-	lock := flock.New(filepath.Join(dir, "lock"))
-	held, err := lock.TryLock()
-	if err != nil {
-		return err
-	}
-	if !held {
-		return fmt.Errorf("the data directory %s is in use by another kurz process; stop that one, or choose another directory", dir)
-	}
-	p.OnStop(func(context.Context) error { return lock.Unlock() })
 	return nil
 }
 

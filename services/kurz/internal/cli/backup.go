@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"runtime"
 	"syscall"
 
 	"golang.org/x/term"
@@ -19,9 +18,6 @@ import (
 	"github.com/kurz-links/kurz/pkg/client"
 	"github.com/kurz-links/kurz/services/internal/backup"
 )
-
-// exitDamage means that a backup was written, and names records that the server could not read.
-const exitDamage = 8
 
 type backupCommand struct {
 	File string `arg:"" help:"Where to write it, or - for standard output. It holds secrets."`
@@ -57,7 +53,7 @@ func (c *backupCommand) Run(ctx context.Context) error {
 		if c.File == "-" {
 			summary, err = backup.Verify(io.TeeReader(in, os.Stdout))
 		} else {
-			summary, err = c.save(in)
+			c.File, summary, err = saveBackup(in, c.File)
 		}
 		return err
 	})
@@ -74,54 +70,29 @@ func (c *backupCommand) Run(ctx context.Context) error {
 	if err := printSummary(report, c.JSON, done, &summary); err != nil || summary.Damaged == 0 {
 		return err
 	}
-	return WithExitCode(exitDamage, errors.New("the backup has everything but the damaged records above; keep the earlier backups, which may have them"))
+	return WithExitCode(ExitDamage, errors.New("the backup has everything but the damaged records above; keep the earlier backups, which may have them"))
 }
 
-// save gives the file its name only once it is on disk and has been read back. If it names damage
-// it replaces no other, which may hold the last good copy, and c.File changes.
-func (c *backupCommand) save(in io.Reader) (summary backup.Summary, err error) {
-	path, err := filepath.EvalSymlinks(c.File)
+// saveBackup replaces no file by a backup that names damage, since the file may hold the last good copy.
+// It returns the name that it used.
+func saveBackup(in io.Reader, name string) (saved string, summary backup.Summary, err error) {
+	path, err := filepath.EvalSymlinks(name)
 	exists := err == nil
 	if !exists {
-		path = c.File
+		path = name
 	}
-	// Its mode is 0600.
-	f, err := os.CreateTemp(filepath.Dir(path), ".kurz-backup-*.partial")
+	saved = name
+	summary, err = backup.Save(in, filepath.Dir(path), func(s backup.Summary) string {
+		if s.Damaged > 0 && exists {
+			path += ".damaged"
+			saved = path
+		}
+		return filepath.Base(path)
+	})
 	if refusal, ok := errors.AsType[*fs.PathError](err); ok {
-		return summary, fmt.Errorf("write %s: %w", c.File, refusal.Err)
-	} else if err != nil {
-		return summary, err
+		err = fmt.Errorf("write %s: %w", name, refusal.Err)
 	}
-	defer os.Remove(f.Name())
-	defer f.Close()
-	size, err := io.Copy(f, in)
-	if err != nil {
-		return summary, err
-	}
-	if err := f.Sync(); err != nil {
-		return summary, err
-	}
-	if summary, err = backup.Verify(io.NewSectionReader(f, 0, size)); err != nil {
-		return summary, err
-	}
-	if summary.Damaged > 0 && exists {
-		path += ".damaged"
-		c.File = path
-	}
-	if err := f.Close(); err != nil {
-		return summary, err
-	}
-	if err := os.Rename(f.Name(), path); err != nil {
-		return summary, err
-	}
-	if runtime.GOOS == "windows" {
-		return summary, nil // It has no way to sync a directory.
-	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return summary, err
-	}
-	return summary, errors.Join(dir.Sync(), dir.Close())
+	return saved, summary, err
 }
 
 // chunkReader joins a stream's chunks.

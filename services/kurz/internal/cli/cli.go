@@ -45,6 +45,7 @@ type Commands struct {
 
 	Backup  backupCommand  `cmd:"" help:"Save all links, control data and counts of a running server. Needs the admin key."`
 	Restore restoreCommand `cmd:"" help:"Load a backup into an empty data directory, or empty tables."`
+	Check   checkCommand   `cmd:"" help:"Verify every file in the data directory of a stopped server, and change none."`
 
 	Completion completionCommand `cmd:"" help:"Print a script that completes commands and flags in your shell."`
 }

@@ -19,6 +19,8 @@ const (
 	exitNotFound    = 5
 	exitConflict    = 6
 	exitLimit       = 7
+	// ExitDamage means that files or records are damaged.
+	ExitDamage = 8
 )
 
 // exitError implements kong.ExitCoder.

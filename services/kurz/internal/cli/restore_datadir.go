@@ -7,20 +7,14 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
-
-	"github.com/gofrs/flock"
 
 	"github.com/kurz-links/kurz/services/internal/auth"
 	"github.com/kurz-links/kurz/services/internal/backup"
 	"github.com/kurz-links/kurz/services/internal/process"
 	"github.com/kurz-links/kurz/services/internal/store/embedded"
+	"github.com/kurz-links/kurz/services/kurz/internal/datadir"
 )
-
-// restoringFile is in a data directory from the start of a restore to its end. Without it, a
-// directory that is not empty is refused unopened. With it, the store's contents decide.
-const restoringFile = "restoring"
 
 func (c *restoreCommand) intoDataDir(ctx context.Context, in io.Reader, whole backup.Summary) (where string, err error) {
 	dir := c.DataDir
@@ -28,23 +22,17 @@ func (c *restoreCommand) intoDataDir(ctx context.Context, in io.Reader, whole ba
 	if err := c.checkDataDir(); err != nil {
 		return where, err
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	unlock, err := datadir.Lock(dir)
+	if err != nil {
 		return where, err
 	}
-	// The lock that a server takes.
-	lock := flock.New(filepath.Join(dir, "lock"))
-	if held, err := lock.TryLock(); err != nil {
-		return where, err
-	} else if !held {
-		return where, errors.New("it is in use by another kurz process; stop that one, or choose another directory")
-	}
-	defer lock.Close()
+	defer func() { err = errors.Join(err, unlock()) }()
 
-	restoring := filepath.Join(dir, restoringFile)
+	restoring := datadir.Restoring(dir)
 	if err := os.WriteFile(restoring, nil, 0o600); err != nil {
 		return where, err
 	}
-	db, err := embedded.Open(filepath.Join(dir, "store"), process.NewLogger(&c.Settings))
+	db, err := embedded.Open(datadir.Store(dir), process.NewLogger(&c.Settings))
 	if err != nil {
 		return where, err
 	}
@@ -54,10 +42,11 @@ func (c *restoreCommand) intoDataDir(ctx context.Context, in io.Reader, whole ba
 	return where, os.Remove(restoring)
 }
 
-// checkDataDir lets the directory hold an admin key, and the backup itself.
+// checkDataDir lets the directory hold an admin key, and the backup itself. After a restore that was
+// interrupted, the store's contents decide instead.
 func (c *restoreCommand) checkDataDir() error {
 	entries, err := os.ReadDir(c.DataDir)
-	if errors.Is(err, fs.ErrNotExist) || slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == restoringFile }) {
+	if errors.Is(err, fs.ErrNotExist) || slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == datadir.Restoring("") }) {
 		return nil
 	}
 	file, _ := os.Stat(c.File)
