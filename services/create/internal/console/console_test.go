@@ -1,12 +1,17 @@
 package console
 
 import (
+	"context"
+	"errors"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"slices"
 	"testing"
 	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 	"github.com/kurz-links/kurz/services/internal/store/embedded"
@@ -105,5 +110,17 @@ func TestChartScalesToARoundTop(t *testing.T) {
 	c := drawChart([]*kurzv1.StatsBucket{{Clicks: 0}, {Clicks: 1100}, {Clicks: 600}}, "day", time.UTC)
 	if c.Line != "M0.0 100.00L500.0 8.33L1000.0 50.00" || c.Grid[gridSteps] != (tick{"0%", "1.2k"}) {
 		t.Errorf("got the line %s and the grid %v", c.Line, c.Grid)
+	}
+}
+
+func TestOnlyAnOutageIsBlamedOnTheStore(t *testing.T) {
+	for err, want := range map[error]int{
+		errors.New("a bug"):                         http.StatusInternalServerError,
+		context.DeadlineExceeded:                    http.StatusServiceUnavailable,
+		status.Error(codes.DeadlineExceeded, "..."): http.StatusServiceUnavailable,
+	} {
+		if got := problemOf(err); got.Status != want {
+			t.Errorf("%v is shown as %+v, want status %d", err, got, want)
+		}
 	}
 }

@@ -2,7 +2,6 @@ package console
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -11,13 +10,12 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/status"
 
+	"github.com/kurz-links/kurz/services/create/internal/gateway"
 	"github.com/kurz-links/kurz/services/internal/auth"
 	"github.com/kurz-links/kurz/services/internal/rpc"
-	"github.com/kurz-links/kurz/services/internal/store"
 )
 
 // refusal is an error of the console's own, in words for the visitor.
@@ -70,15 +68,12 @@ func problemOf(err error, fields ...string) problem {
 	if own, ok := errors.AsType[refusal](err); ok {
 		return problem{Text: own.text, Status: own.status}
 	}
-	if errors.Is(err, store.ErrDiskFull) {
+	if _, fromService := status.FromError(err); !fromService {
 		// Sessions are kept in the store directly, so no service has put this into words.
-		err = rpc.Status(context.Background(), err).Err()
+		err = rpc.Classify(err).Err()
 	}
-	st, fromService := status.FromError(err)
-	if !fromService {
-		return problem{Text: "The store did not answer. Try again in a moment; the server's log has the cause.", Status: http.StatusServiceUnavailable}
-	}
-	p := problem{Text: sentence(st.Message()), Status: runtime.HTTPStatusFromCode(st.Code())}
+	httpStatus, st := gateway.Refusal(err)
+	p := problem{Text: sentence(st.Message()), Status: httpStatus}
 	for _, detail := range st.Details() {
 		bad, _ := detail.(*errdetails.BadRequest)
 		for _, violation := range bad.GetFieldViolations() {

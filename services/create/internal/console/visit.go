@@ -146,6 +146,9 @@ func (v *visit) readForm() error {
 	if status.Code(err) == codes.Unauthenticated {
 		return errSignedOut // The key was revoked while its form was waiting to be read.
 	}
+	if code := status.Code(err); code == codes.Unavailable || code == codes.ResourceExhausted {
+		return err // The server is busy, and the form is not at fault.
+	}
 	if err != nil {
 		return refusal{http.StatusBadRequest, "The form did not arrive whole. Go back and send it again."}
 	}
