@@ -152,6 +152,14 @@ groups:
           summary: "The global tables answer no writes or consistent reads in this region."
           runbook: docs/operations.md#store-alerts
 
+      - alert: KurzRegionUnhealthy
+        expr: min by (cluster, namespace) (kurz_edge_region_healthy) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "An edge can't read the links that it has not cached."
+          runbook: docs/operations.md#store-alerts
+
       - alert: KurzStoreThrottled
         expr: sum by (cluster, namespace, aws_service, operation) (rate(kurz_aws_requests_total{outcome="throttled"}[3m])) > 0
         for: 5m
@@ -169,6 +177,39 @@ groups:
         annotations:
           summary: "Generated codes are taken far more often than chance explains."
           runbook: docs/operations.md#store-alerts
+
+  - name: kurz.disks
+    rules:
+      - alert: KurzStoreDamaged
+        expr: max by (cluster, namespace) (kurz_store_damaged_files) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "A file of the embedded store is damaged, and some records can't be read."
+          runbook: docs/operations.md#disk-and-backup-alerts
+
+      - alert: KurzDiskFull
+        expr: max by (cluster, namespace) (kurz_store_disk_full) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The disk is nearly full, so writes are refused."
+          runbook: docs/operations.md#disk-and-backup-alerts
+
+      - alert: KurzBackupFailed
+        expr: sum by (cluster, namespace) (increase(kurz_backup_failures_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A scheduled backup failed."
+          runbook: docs/operations.md#disk-and-backup-alerts
+
+      - alert: KurzBackupOverdue
+        expr: min by (cluster, namespace) (kurz_backup_age_seconds / kurz_backup_interval_seconds) > 2
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: "The newest scheduled backup is over two intervals old."
+          runbook: docs/operations.md#disk-and-backup-alerts
 
   - name: kurz.changes
     rules:
@@ -318,6 +359,13 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "No instance of {{ $labels.program }} is up."
+          runbook: docs/operations.md#process-alerts
+
+      - alert: KurzPanic
+        expr: sum by (cluster, namespace, place) (increase(kurz_panics_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A request met a bug, and failed: {{ $labels.place }}."
           runbook: docs/operations.md#process-alerts
 
       # The gauge is 0 while an edge has no certificate.

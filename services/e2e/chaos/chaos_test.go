@@ -61,7 +61,7 @@ func TestThreeRegionsSurviveFaultsButNotAPutWithoutItsCondition(t *testing.T) {
 	t.Error("the suite passes although puts have no condition")
 }
 
-func TestAFullDiskLosesNoLink(t *testing.T) {
+func TestAFullDiskLosesNoLinkAndFailsNoRedirect(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("filling a disk needs Linux")
 	}

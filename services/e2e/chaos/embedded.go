@@ -2,10 +2,8 @@ package chaos
 
 import (
 	"context"
-	"errors"
 	"io"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/kurz-links/kurz/services/e2e/chaos/internal/ledger"
@@ -15,13 +13,10 @@ import (
 
 const (
 	local = "local"
-	// The database reserves room ahead, and goes on writing there. maxBulky links of
-	// bulkyBytes each take several times that.
-	bulkyBytes = 30_000
-	maxBulky   = 3000
-)
 
-var outOfSpace = regexp.MustCompile(`no space left on device|file too large`)
+	// refusesWrites is in the server's log once it has found the disk full.
+	refusesWrites = "the disk is nearly full"
+)
 
 // disk is where an embedded server keeps its data.
 type disk interface {
@@ -49,25 +44,16 @@ func (s *stage) startEmbedded(ctx context.Context) (err error) {
 	return server.Start(ctx)
 }
 
-// fillDisk also creates links until one is refused.
+// fillDisk leaves no byte free, as another program might, and returns once a create has been refused.
 func fillDisk(ctx context.Context, s *stage) error {
 	server := s.instances[0].Process
 	if err := s.disk.fill(server); err != nil {
 		return err
 	}
-	for range maxBulky {
-		url := s.script.newURL() + "?" + strings.Repeat("x", bulkyBytes)
-		if s.client.create(ctx, server.Addrs.API, "", url, "").Outcome != ledger.Done {
-			return await(ctx, "the server to log that the disk is full", func() bool { return outOfSpace.MatchString(server.Log()) })
-		}
-	}
-	return errors.New("the disk is full, and yet every create succeeds")
+	return await(ctx, "a create to be refused, and the log to say why", func() bool {
+		refused := s.client.create(ctx, server.Addrs.API, "", s.script.newURL(), "").Outcome != ledger.Done
+		return refused && strings.Contains(server.Log(), refusesWrites)
+	})
 }
 
-// freeDisk starts the server again if it has ended, as a supervisor would.
-func freeDisk(ctx context.Context, s *stage) error {
-	if err := s.disk.free(s.instances[0].Process); err != nil {
-		return err
-	}
-	return s.revive(ctx)
-}
+func freeDisk(_ context.Context, s *stage) error { return s.disk.free(s.instances[0].Process) }

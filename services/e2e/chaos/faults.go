@@ -34,6 +34,8 @@ type Fault struct {
 	dropsClicks bool
 	// unnoticed means that no request may fail.
 	unnoticed bool
+	// keepsRedirecting means that no visit may fail.
+	keepsRedirecting bool
 }
 
 var onlyStruck = []string{struck}
@@ -72,7 +74,7 @@ var faults = []Fault{
 	{Name: "region-killed", inject: killRegion, blinds: onlyStruck, dropsClicks: true},
 	{Name: "region-cut-off", replica: globaltable.Fault{CutOff: true}, inject: silenceBorder, blinds: onlyStruck, unhealthy: onlyStruck},
 	{Name: "rolling-restart", inject: roll(create, redirect, analytics), unnoticed: true},
-	{Name: "disk-full", embedded: true, inject: fillDisk, heal: freeDisk, dropsClicks: true},
+	{Name: "disk-full", embedded: true, inject: fillDisk, heal: freeDisk, keepsRedirecting: true},
 }
 
 // Faults returns those of the given names, or with none, all.

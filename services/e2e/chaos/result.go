@@ -67,6 +67,15 @@ func measure(e episode, l *load) Result {
 	if e.unnoticed {
 		r.report("requests failed, where none may", failures)
 	}
+	if e.keepsRedirecting {
+		var failed []string
+		for _, v := range visits {
+			if v.failure != "" {
+				failed = append(failed, v.failure)
+			}
+		}
+		r.report("redirects failed, where none may", failed)
+	}
 	return r
 }
 

@@ -91,7 +91,7 @@ func (s *stage) hold(ctx context.Context, e *episode) error {
 		return fmt.Errorf("inject: %w", err)
 	}
 	// A server that ends later has crashed, and mend would hide that.
-	running := slices.DeleteFunc(slices.Clone(s.instances), func(in instance) bool { return e.embedded || !in.Running() })
+	running := slices.DeleteFunc(slices.Clone(s.instances), func(in instance) bool { return !in.Running() })
 	if err := s.watchRegions(ctx, e); err != nil {
 		return err
 	}

@@ -163,8 +163,8 @@ func TestServicesExportAllThatQueriesName(t *testing.T) {
 		return forward(c)
 	})
 	rigtest.Check(t, analytics.Restart(t.Context()))
-	// The other test has the edge that ends TLS.
-	awaitNames(t, d, "kurz_edge_certificate_")
+	// The other test has the edge that ends TLS, the embedded store and scheduled backups.
+	awaitNames(t, d, "kurz_edge_certificate_", "kurz_store_damaged_", "kurz_store_disk_", "kurz_backup_")
 }
 
 func TestOneProcessExportsAllButWhatIsAboutAWS(t *testing.T) {
@@ -174,6 +174,8 @@ func TestOneProcessExportsAllButWhatIsAboutAWS(t *testing.T) {
 	rigtest.Check(t, certtest.New(time.Hour, "sho.example").Write(cert, key))
 	d := rigtest.Single(t, rig.SingleOptions{Args: []string{
 		"--archive", filepath.Join(dir, "clicks"), "--edge-tls-cert", cert, "--edge-tls-key", key, "--edge-tls-addr", "127.0.0.1:0",
+		"--backup-to", filepath.Join(dir, "backups"),
 	}})
-	awaitNames(t, d, "kurz_aws_", "kurz_store_", "kurz_changes_", "kurz_stream_spill_", "kurz_stream_shards_", "kurz_analytics_peer_")
+	awaitNames(t, d, "kurz_aws_", "kurz_store_cut_off", "kurz_store_fallback_", "kurz_store_hedge",
+		"kurz_changes_", "kurz_stream_spill_", "kurz_stream_shards_", "kurz_analytics_peer_")
 }

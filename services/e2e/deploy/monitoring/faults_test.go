@@ -58,6 +58,11 @@ func certificate(days int) []series {
 	return []series{{"kurz_edge_certificate_expiry_timestamp_seconds", fmt.Sprintf("%d+0x45", days*86400)}}
 }
 
+// backupAge is that of the newest daily backup.
+func backupAge(hours int) []series {
+	return []series{{"kurz_backup_age_seconds", fmt.Sprintf("%d+0x45", hours*3600)}, {"kurz_backup_interval_seconds", "86400+0x45"}}
+}
+
 func creates(recorded, collisions string) []series {
 	return []series{{`kurz_create_events_total{outcome="recorded"}`, recorded}, {"kurz_create_code_collisions_total", collisions}}
 }
@@ -91,6 +96,9 @@ var faults = slices.Concat(
 	lasting(alert{"KurzBreakerOpen", `name="redis"`}, `kurz_breaker_open{name="redis"}`, 1, once, flicker),
 	lasting(alert{name: "KurzFallbackReads"}, "kurz_store_fallback_reads_total", 5, rising, once),
 	lasting(alert{name: "KurzCutOff"}, "kurz_store_cut_off", 1, once, flicker),
+	lasting(alert{name: "KurzRegionUnhealthy"}, "kurz_edge_region_healthy", 1, dies, "1+0x9 0 1+0x35"),
+	lasting(alert{name: "KurzStoreDamaged"}, "kurz_store_damaged_files", 1, once, flicker),
+	lasting(alert{name: "KurzDiskFull"}, "kurz_store_disk_full", 1, once, flicker),
 	lasting(alert{"KurzStoreThrottled", `aws_service="Kinesis",operation="PutRecords"`},
 		`kurz_aws_requests_total{aws_service="Kinesis",operation="PutRecords",outcome="throttled"}`, 5, rising, once),
 	lasting(alert{name: "KurzFeedStale"}, "kurz_cache_feed_current", 2, dies, "1+0x9 0 1+0x35"),
@@ -108,6 +116,8 @@ var faults = slices.Concat(
 	loss(alert{"KurzDeliveriesGivenUp", `kind="webhook"`}, `kurz_create_deliveries_total{kind="webhook",outcome="given_up"}`),
 	loss(alert{"KurzClicksDropped", `reason="buffer_full"`}, `kurz_clicks_dropped_total{reason="buffer_full"}`),
 	loss(alert{name: "KurzClicksUnreadable"}, "kurz_stream_bad_records_total"),
+	loss(alert{name: "KurzBackupFailed"}, "kurz_backup_failures_total"),
+	loss(alert{"KurzPanic", `place="edge"`}, `kurz_panics_total{place="edge"}`),
 	loss(alert{name: "KurzArchiveDropped"}, "kurz_archive_dropped_total"),
 	loss(alert{name: "KurzCreateCapReached"}, `kurz_limits_refused_total{limit="create-rate"}`),
 	loss(alert{"KurzConnectionsFull", `port="rest"`}, `kurz_api_connections_dropped_total{port="rest",reason="idle"}`),
@@ -154,6 +164,9 @@ var faults = slices.Concat(
 		}},
 		{name: "a few calls fail", at: 15, input: []series{calls(createLink, "INTERNAL", "0+0.5x45")}},
 		{name: "another program's calls fail", at: 15, input: []series{calls("shop.v1.Cart/Add", "INTERNAL", busy)}},
+
+		{name: "two backups are missed", input: backupAge(49), at: 15, firing: []alert{{name: "KurzBackupOverdue"}}},
+		{name: "a backup is late", input: backupAge(47), at: 15, tempts: []string{"KurzBackupOverdue"}},
 
 		{name: "a certificate has 13 days left", input: certificate(13), at: 10, firing: []alert{{name: "KurzCertificateExpiring"}}},
 		{name: "a certificate has 15 days left", input: certificate(15), at: 10, tempts: []string{"KurzCertificateExpiring"}},
