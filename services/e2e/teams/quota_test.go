@@ -1,7 +1,9 @@
 package teams
 
 import (
+	"fmt"
 	"net/http"
+	"sync"
 	"testing"
 	"time"
 
@@ -54,6 +56,46 @@ func TestQuotaSetLaterCountsWhatExists(t *testing.T) {
 		for range k.Creates {
 			tm.plainLink(t)
 		}
+	})
+}
+
+func TestQuotaSetDuringCreatesIsReachedExactly(t *testing.T) {
+	onBoth(t, func(t *testing.T, k *kurz) {
+		const quota, writers = 120, 8
+		tm := k.newTeam(t)
+		// The writers stay below the quota until it is acknowledged, and then go on until they are refused.
+		acknowledged := make(chan struct{})
+		var writing sync.WaitGroup
+		for writer := range writers {
+			writing.Go(func() {
+				// Their creates are spread over the first second, in which the quota takes effect.
+				time.Sleep(time.Duration(writer) * 10 * time.Millisecond)
+				tick := time.NewTicker(writers * 10 * time.Millisecond)
+				defer tick.Stop()
+				for n := 0; n <= quota; n++ {
+					if n == quota/writers-1 {
+						<-acknowledged
+					}
+					select {
+					case <-tick.C:
+					case <-acknowledged:
+					}
+					resp, err := tm.ask(t.Context(), &newLink{Url: newURL()})
+					if err != nil {
+						t.Error(err)
+					}
+					if err != nil || resp.Status == http.StatusTooManyRequests {
+						return
+					}
+				}
+				t.Error("a writer was never refused")
+			})
+		}
+		resp := k.admin.patch(t, "/v1/workspaces/"+tm.id, fmt.Sprintf(`{"link_quota":%d}`, quota))
+		close(acknowledged)
+		writing.Wait()
+		decode(t, resp, new(kurzv1.Workspace))
+		equal(t, "links", len(tm.search(t, "")), quota)
 	})
 }
 

@@ -81,7 +81,7 @@ func TestOtherWorkspacesBacklogsHoldUpNeitherRelayNorDelivery(t *testing.T) {
 			t.Fatalf("the relay waited for the jobs of %s: %v", workspace, err)
 		}
 	}
-	f.until("the busy workspaces' jobs", func() bool { return docs.waiting.Load() >= 32 })
+	f.until("the busy workspaces' jobs", func() bool { return docs.waiting.Load() >= int64(len(titles)) })
 	f.record(e, createdIn(team, 1, "")...)
 	f.record(e, createdIn(team, 30, "")[1:]...)
 	f.until("the quiet workspace's deliveries", func() bool { return len(quiet.all()) == 30 })

@@ -95,7 +95,7 @@ func (s *stalledDeletes) Delete(ctx context.Context, collection, id string, old 
 }
 
 func TestBacklogsShareABoundedPartOfTheStore(t *testing.T) {
-	const owners = 4
+	const owners = 8
 	s := newScene(t)
 	docs := &stalledDeletes{Documents: s.Documents, resume: make(chan struct{})}
 	s.Documents = docs
@@ -107,15 +107,17 @@ func TestBacklogsShareABoundedPartOfTheStore(t *testing.T) {
 		}
 		return errors.New("refused")
 	})
+	// The clock stands still, so no write seems slow and the limit stays there.
+	o.slots.limit.slots = maxSlots
 	for owner := range owners {
 		s.fill(o, fmt.Sprint("busy", owner), 5, lanesPerQueue*callsPerLane)
 	}
 	s.run(o)
 	defer close(docs.resume)
-	s.until("the backlogs using all they may", func() bool { return docs.waiting.Load() >= storeSlots })
+	s.until("the backlogs using all they may", func() bool { return docs.waiting.Load() >= maxSlots })
 	s.fill(o, "quiet", 1, 20)
 	s.until("the quiet owner's jobs", func() bool { return done.Load() == 20 })
-	if n := docs.waiting.Load(); n > storeSlots+owners {
-		t.Errorf("the backlogs have %d calls to the store under way, want at most %d", n, storeSlots+owners)
+	if n := docs.waiting.Load(); n > maxSlots+owners {
+		t.Errorf("the backlogs have %d calls to the store under way, want at most %d", n, maxSlots+owners)
 	}
 }

@@ -126,10 +126,11 @@ func New(opts Options) *Outbox {
 		instance:  rand.Text(),
 		counts:    map[string]counts{},
 		admission: admission{groups: map[group]*groupState{}},
-		slots:     slots{groups: map[group]*slotGroup{}},
+		slots:     slots{limit: limit{slots: firstSlots}, groups: map[group]*slotGroup{}},
 		working:   map[lane]chan struct{}{},
 		called:    make(chan struct{}, 1),
 	}
+	o.opts.Docs = timedDocuments{Documents: opts.Docs, slots: &o.slots, now: opts.Now}
 	for kind := range opts.Handlers {
 		o.counts[kind] = newCounts(kind)
 	}

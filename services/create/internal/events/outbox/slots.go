@@ -4,17 +4,16 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 )
 
-// storeSlots bounds the calls to the store that one instance's backlogs have under way, so that
-// new events and the API don't queue behind thousands of them.
-const storeSlots = 64
-
-// slots shares storeSlots out among groups. A free slot goes to the waiting group that holds the
-// fewest, and a group that holds none never waits, even if that passes the bound.
+// slots bounds the calls to the store that one instance's backlogs have under way, so that new
+// events and the API don't queue behind thousands of them. A free slot goes to the waiting group
+// that holds the fewest, and a group that holds none never waits, even if that passes the limit.
 type slots struct {
 	mu     sync.Mutex
 	used   int
+	limit  limit
 	groups map[group]*slotGroup
 }
 
@@ -64,6 +63,13 @@ func (s *slots) acquire(ctx context.Context, name group, n int) (release func(),
 	}
 }
 
+func (s *slots) observe(took time.Duration, succeeded bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.limit.observe(took, succeeded, s.used)
+	s.grant()
+}
+
 func (s *slots) grant() {
 	for {
 		var next *slotGroup
@@ -72,7 +78,7 @@ func (s *slots) grant() {
 				next = g
 			}
 		}
-		if next == nil || next.held > 0 && s.used+next.waiting[0].n > storeSlots {
+		if next == nil || next.held > 0 && s.used+next.waiting[0].n > int(s.limit.slots) {
 			return
 		}
 		r := next.waiting[0]
