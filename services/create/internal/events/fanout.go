@@ -21,7 +21,7 @@ import (
 // links with 20 webhooks is 20,000 jobs. The relay stores such changes in a few fan-out jobs
 // instead, and the outbox queues their jobs within the workspace's own share of the store.
 const (
-	// maxDirectJobs is how many webhook jobs the relay queues itself, for one workspace's part of several writes.
+	// maxDirectJobs is how many webhook jobs the relay queues itself, for one workspace in one call of Record.
 	maxDirectJobs = 8
 
 	changesPerFanOut = 100
@@ -98,10 +98,11 @@ func (e *Events) fanOut(ctx context.Context, jobs []outbox.Job) error {
 		}
 		changes = append(changes, c)
 	}
+	s := e.subscribersOf(ctx, jobs[0].Target)
 	return inParallel(len(changes), fanOutWorkers, func(i int) error {
 		c := &changes[i]
 		// This is only an estimate of the work. record meets the error too.
-		hooks, _ := e.webhooksFor(ctx, c.event)
-		return e.outbox.Throttle(ctx, jobs[0], min(max(len(hooks), 1), addsAtOnce), func() error { return e.record(ctx, c) })
+		hooks, _ := s.webhooksFor(c)
+		return e.outbox.Throttle(ctx, jobs[0], min(max(len(hooks), 1), addsAtOnce), func() error { return e.record(ctx, c, s) })
 	})
 }

@@ -109,6 +109,34 @@ func TestOtherWorkspacesBacklogsHoldUpNeitherRelayNorDelivery(t *testing.T) {
 	}
 }
 
+// slowWebhooks makes each read of a workspace's webhooks outlast the registry's copy of them.
+type slowWebhooks struct {
+	store.Documents
+	reads atomic.Int64
+}
+
+func (s *slowWebhooks) Get(ctx context.Context, collection, id string) (store.Document, error) {
+	if strings.HasPrefix(collection, "webhooks/") {
+		s.reads.Add(1)
+		time.Sleep(300 * time.Millisecond)
+	}
+	return s.Documents.Get(ctx, collection, id)
+}
+
+func TestSlowStoreIsAskedForAWorkspacesWebhooksOnce(t *testing.T) {
+	f := newFixture(t)
+	docs := &slowWebhooks{Documents: f}
+	e := f.instance(func(o *Options) { o.Control = docs })
+	writes := append(createdIn("a", 5, ""), createdIn("b", 5, "")...)
+	for i := range 5 {
+		writes[i].After.Import = link.Import{Version: 1, At: writes[i].After.UpdatedAt}
+	}
+	f.check(e.RecordSparingImports(t.Context(), writes))
+	if n := docs.reads.Load(); n != 2 {
+		t.Errorf("%d reads for two workspaces", n)
+	}
+}
+
 func TestFanOutSurvivesARestartAndSharesEventsWithOtherRepeats(t *testing.T) {
 	f := newFixture(t)
 	var scanned, purged list[link.Ref]

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/kurz-links/kurz/services/create/internal/events/webhook"
 	"github.com/kurz-links/kurz/services/internal/link"
 	"github.com/kurz-links/kurz/services/internal/store"
 )
@@ -15,26 +14,27 @@ func (e *Events) RecordSparingImports(ctx context.Context, writes []store.Write)
 	if !slices.ContainsFunc(writes, func(w store.Write) bool { return w.After.JustImported() }) {
 		return e.Record(ctx, writes)
 	}
+	s := e.subscribersOf(ctx, workspacesOf(writes)...)
 	var kept []store.Write
 	for i := range writes {
 		l := &writes[i].After
 		if !l.JustImported() {
 			kept = append(kept, writes[i])
-		} else if e.awaited(ctx, l) {
+		} else if e.awaited(l, s) {
 			w := writes[i]
 			// The event is of now, however old the link is.
 			w.After.UpdatedAt = l.Import.At
 			kept = append(kept, w)
 		}
 	}
-	return e.Record(ctx, kept)
+	return e.recordAll(ctx, kept, s)
 }
 
 // awaited is true when in doubt, which leaves a failure for Record to meet.
-func (e *Events) awaited(ctx context.Context, l *link.Link) bool {
+func (e *Events) awaited(l *link.Link, s subscribers) bool {
 	if e.opts.Scan != nil {
 		return true
 	}
-	hooks, err := e.hooks.Current(ctx, l.Workspace)
-	return err != nil || slices.ContainsFunc(hooks, func(h webhook.Hook) bool { return h.Wants(linkCreated, l.Import.At) })
+	hooks, err := s.wanting(l.Workspace, linkCreated, l.Import.At)
+	return err != nil || len(hooks) > 0
 }

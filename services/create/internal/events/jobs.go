@@ -11,7 +11,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
-	"github.com/kurz-links/kurz/services/create/internal/events/audit"
 	"github.com/kurz-links/kurz/services/create/internal/events/outbox"
 	"github.com/kurz-links/kurz/services/create/internal/events/webhook"
 	"github.com/kurz-links/kurz/services/internal/link"
@@ -37,8 +36,8 @@ const (
 	refsPerCall = 500
 )
 
-// jobs returns what follows from c. With an error it returns all but the webhooks' jobs.
-func (e *Events) jobs(ctx context.Context, c *change) ([]outbox.Job, error) {
+// jobsOf returns what follows from c. With an error it returns all but the webhooks' jobs.
+func jobsOf(c *change, s subscribers) ([]outbox.Job, error) {
 	var jobs []outbox.Job
 	ref := []byte(c.ref.Domain + "\x00" + c.ref.Code)
 	add := func(kind, target string, payload []byte) {
@@ -54,7 +53,7 @@ func (e *Events) jobs(ctx context.Context, c *change) ([]outbox.Job, error) {
 		add(kindScan, "", ref)
 	}
 
-	hooks, err := e.webhooksFor(ctx, c.event)
+	hooks, err := s.webhooksFor(c)
 	if len(hooks) == 0 {
 		return jobs, err
 	}
@@ -66,23 +65,6 @@ func (e *Events) jobs(ctx context.Context, c *change) ([]outbox.Job, error) {
 		add(kindWebhook, c.event.GetWorkspaceId()+"/"+id, payload)
 	}
 	return jobs, nil
-}
-
-// webhooksFor returns the ids of the webhooks that get event.
-func (e *Events) webhooksFor(ctx context.Context, event *kurzv1.AuditEvent) (ids []string, err error) {
-	if !audit.ValidName(event.GetWorkspaceId()) {
-		return nil, nil
-	}
-	hooks, err := e.hooks.Current(ctx, event.GetWorkspaceId())
-	if err != nil {
-		return nil, err
-	}
-	for i := range hooks {
-		if hooks[i].Wants(event.GetType(), event.GetTime().AsTime()) {
-			ids = append(ids, hooks[i].ID)
-		}
-	}
-	return ids, nil
 }
 
 func (e *Events) handlers() map[string]outbox.Handler {

@@ -28,10 +28,10 @@ const (
 // that will queue them. Any instance may repeat it. What can never be stored is logged, counted
 // and passed over.
 func (e *Events) Record(ctx context.Context, writes []store.Write) error {
-	if len(writes) == 1 {
-		c := e.changeOf(&writes[0])
-		return e.record(ctx, &c)
-	}
+	return e.recordAll(ctx, writes, e.subscribersOf(ctx, workspacesOf(writes)...))
+}
+
+func (e *Events) recordAll(ctx context.Context, writes []store.Write, s subscribers) error {
 	batch := batches.Get().(*audit.Batch)
 	defer batches.Put(batch)
 	batch.Reset()
@@ -45,12 +45,12 @@ func (e *Events) Record(ctx context.Context, writes []store.Write) error {
 	for i := range writes {
 		pacer.Step()
 		c := e.changeOf(&writes[i])
-		switch hooks, err := e.webhooksFor(ctx, c.event); {
+		switch hooks, err := s.webhooksFor(&c); {
 		case len(hooks) > 0:
 			workspace := c.event.GetWorkspaceId()
 			withWebhooks[workspace] = append(withWebhooks[workspace], c)
 			webhookJobs[workspace] += len(hooks)
-		case err != nil || c.purge || c.scan || !batch.Add(c.event):
+		case err != nil || c.purge || c.scan || len(writes) == 1 || !batch.Add(c.event):
 			singles = append(singles, c)
 		}
 	}
@@ -80,7 +80,7 @@ func (e *Events) Record(ctx context.Context, writes []store.Write) error {
 	e.recorded.Add(int64(plain))
 	return inParallel(len(singles)+len(fanOuts), recorders, func(i int) error {
 		if i < len(singles) {
-			return e.record(ctx, &singles[i])
+			return e.record(ctx, &singles[i], s)
 		}
 		j := fanOuts[i-len(singles)]
 		if err := e.outbox.Add(ctx, j); err != nil {
@@ -115,9 +115,9 @@ func inParallel(n, workers int, do func(i int) error) error {
 }
 
 // record gives c an audit row of its own, which can tell whether its jobs are queued.
-func (e *Events) record(ctx context.Context, c *change) error {
+func (e *Events) record(ctx context.Context, c *change, s subscribers) error {
 	event := c.event
-	jobs, err := e.jobs(ctx, c)
+	jobs, err := jobsOf(c, s)
 	if err := e.forgive(event, "its webhooks", err); err != nil {
 		return err
 	}

@@ -27,6 +27,7 @@ type Feed struct {
 	generation *generation
 	recent     *ring
 	record     Recorder
+	unrecorded *unrecorded
 	log        *slog.Logger
 }
 
@@ -42,6 +43,7 @@ func New(changes store.Changes, state store.Documents, shared cache.Shared, reco
 		generation: newGeneration(state),
 		recent:     newRing(ringSize),
 		record:     record,
+		unrecorded: &unrecorded{record: record},
 		log:        log,
 	}
 }

@@ -45,7 +45,7 @@ func (f *Feed) relay(ctx context.Context, d store.Delivery) error {
 		return f.record(ctx, writes)
 	}
 	// Events need the global control table, and the next invalidation must not wait for that.
-	d.Later(func(ctx context.Context) error { return f.record(ctx, writes) })
+	d.Later(f.unrecorded.add(writes))
 	return nil
 }
 
