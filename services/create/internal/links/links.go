@@ -6,8 +6,6 @@ import (
 	"errors"
 	"time"
 
-	"golang.org/x/sync/singleflight"
-
 	"github.com/kurz-links/kurz/services/create/internal/codes"
 	"github.com/kurz-links/kurz/services/create/internal/control"
 	"github.com/kurz-links/kurz/services/create/internal/tally"
@@ -39,9 +37,6 @@ type Service struct {
 	Blocklist *blocklist.List
 	Region    string
 	Now       func() time.Time
-
-	// counting has the counts of links that are under way, by workspace.
-	counting singleflight.Group
 }
 
 // Name is a link as a user gives it.

@@ -63,7 +63,7 @@ func (s *Service) awaitCount(ctx context.Context, workspace string) (quota, erro
 		if err != nil || !q.needsCount() {
 			return q, err
 		}
-		counted := s.counting.DoChan(workspace, func() (any, error) { return nil, s.count(context.WithoutCancel(ctx), workspace) })
+		counted := s.Tallies.StartCount(quotaTally(workspace), func() error { return s.count(context.WithoutCancel(ctx), workspace) })
 		select {
 		case <-ctx.Done():
 			return q, fmt.Errorf("%w: %w", ErrCounting, ctx.Err())

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/kurz-links/kurz/services/internal/link"
 	"github.com/kurz-links/kurz/services/internal/store"
 )
@@ -98,6 +100,12 @@ func (t *Tallies) invalidate(ctx context.Context, name string, change func(holds
 		return true
 	})
 	return err
+}
+
+// StartCount runs count in the background, unless this instance is already running one for the
+// tally. The channel gets the result of the one that runs.
+func (t *Tallies) StartCount(name string, count func() error) <-chan singleflight.Result {
+	return t.counting.DoChan(name, func() (any, error) { return nil, count() })
 }
 
 // Replace stores a count that was made for basis, and drops all holds. It returns

@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"slices"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/kurz-links/kurz/services/internal/link"
 	"github.com/kurz-links/kurz/services/internal/store"
 )
@@ -20,8 +22,9 @@ const maxRecent = 128
 
 // Tallies keeps named counts in the control store.
 type Tallies struct {
-	control store.Documents
-	queues  queues
+	control  store.Documents
+	queues   queues
+	counting singleflight.Group
 }
 
 // record is one tally as it is stored.
