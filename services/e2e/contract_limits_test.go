@@ -8,8 +8,11 @@ import (
 	"testing"
 
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
 
+	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 	"github.com/kurz-links/kurz/services/e2e/internal/rigtest"
+	"github.com/kurz-links/kurz/services/internal/importer"
 )
 
 const maxBody = 8 << 20
@@ -78,5 +81,23 @@ func TestLongListsAndLargeFormsAtTheOtherDoors(t *testing.T) {
 		equal(t, "the longest URL, with the key in the form", nobody.Call(t, http.MethodPost, "/yourls-api.php?signature=wrong", form.Encode()).Status, http.StatusOK)
 		form = url.Values{"action": {"shorturl"}, "url": {newURL()}, "ignored": {strings.Repeat("x", 1<<20)}}
 		equal(t, "a large form, with the key in the header", k.api.Call(t, http.MethodPost, "/yourls-api.php", form.Encode()).Status, http.StatusOK)
+	})
+}
+
+func TestAnImportedRowWithAHugeListIsRefusedAlone(t *testing.T) {
+	onBoth(t, func(t *testing.T, k kurz) {
+		row := func(fields string) string {
+			return fmt.Sprintf(`{"code":%q,"url":%q%s}`+"\n", unique("row"), newURL(), fields)
+		}
+		file := row("") + row(`,"tags":`+jsonList(`"a"`, 20_000)) + row(`,"tags":`+jsonList(`"a"`, 200_000)) +
+			row(`,"rules":`+jsonList("{}", 1_000_000)) + row(`,"tags":`+jsonList(`"a"`, 101))
+		ctx := metadata.AppendToOutgoingContext(t.Context(), "authorization", k.AdminKey)
+		var reasons []string
+		report, err := importer.Import(ctx, kurzv1.NewTransferServiceClient(rigtest.Dial(t, k.Creates[0].Addrs.GRPC)), strings.NewReader(file),
+			importer.Options{DryRun: true, Refused: func(r importer.Remark) { reasons = append(reasons, fmt.Sprint(r)) }})
+		rigtest.Check(t, err)
+		if report.Imported != 2 || strings.Count(strings.Join(reasons, "\n"), "more than 10000") != 3 {
+			t.Errorf("%d rows would be imported, and the others were refused with %.200q", report.Imported, reasons)
+		}
 	})
 }
