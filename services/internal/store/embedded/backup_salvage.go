@@ -129,7 +129,7 @@ func (d *database) keysIn(gaps []gap, prefix byte) ([]string, error) {
 		return nil, err
 	}
 	for _, f := range files[logFile] {
-		if _, err := readLoggedWrites(d.fs, f, add); err != nil && !errors.Is(err, os.ErrNotExist) {
+		if err := readLoggedWrites(d.fs, f, add); err != nil && !errors.Is(err, os.ErrNotExist) {
 			return nil, err
 		}
 	}
@@ -144,7 +144,7 @@ func (d *database) keysIn(gaps []gap, prefix byte) ([]string, error) {
 	}
 	for _, f := range files[sstableFile] {
 		for _, span := range spans {
-			if _, err := d.readTable(f.path, span.lower, span.upper, add); err != nil {
+			if err := d.readTable(f.path, span.lower, span.upper, add); err != nil {
 				return nil, err
 			}
 		}

@@ -65,7 +65,7 @@ func (f *damagedFiles) add(path string, cause error) {
 	}
 	f.causes[path] = cause
 	f.log.Error("a database file is damaged, and the records in the damaged part can't be read; "+
-		"save the rest with `kurz backup`, and restore that or an earlier backup into a new directory", "file", path, "error", cause)
+		"save the rest with `kurz backup`, and restore that or an earlier backup into a new directory", "file", path, "error", cause.Error())
 }
 
 // problems leaves out the files that a compaction has since made obsolete.

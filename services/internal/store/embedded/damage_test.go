@@ -350,8 +350,8 @@ func TestDamageIsFoundWithoutAWitness(t *testing.T) {
 			before := contents(t, fs, sampleDir)
 			db, err := open(fs, sampleDir, Options{Log: quiet})
 			if err != nil {
-				if !errors.Is(err, envelope.ErrDamaged) || !maps.Equal(before, contents(t, fs, sampleDir)) {
-					t.Fatalf("the refusal changed a file, or does not tell of damage: %v", err)
+				if !errors.Is(err, envelope.ErrDamaged) || !strings.Contains(err.Error(), path.Dir(h.path)) || !maps.Equal(before, contents(t, fs, sampleDir)) {
+					t.Fatalf("the refusal changed a file, or does not say what is damaged: %v", err)
 				}
 				return
 			}

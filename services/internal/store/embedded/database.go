@@ -90,7 +90,7 @@ func (d *database) pebbleOptions(fs vfs.FS) *pebble.Options {
 }
 
 func (d *database) logBackgroundError(err error) {
-	d.sometimes.Do(func() { d.log.Error("the database's background work fails", "error", err) })
+	d.sometimes.Do(func() { d.log.Error("the database's background work fails", "error", err.Error()) })
 }
 
 // openReadOnly changes no file.

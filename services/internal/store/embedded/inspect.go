@@ -32,6 +32,9 @@ type inspection struct {
 	*database
 	files    map[fileKind][]numberedFile
 	problems []Problem
+	// brokenManifest is the manifest's path if its last record can't be read, and there is no witness to say
+	// whether a crash explains that.
+	brokenManifest string
 }
 
 // inspect returns the problems of d's files, and changes none. Unless d is new or a problem is fatal,
@@ -208,6 +211,10 @@ func (in *inspection) open() error {
 	err := in.openReadOnly()
 	if err == nil || errors.Is(err, os.ErrPermission) {
 		return err
+	}
+	if in.brokenManifest != "" {
+		in.report(in.brokenManifest, "is damaged or cut short in its last record", true)
+		return nil
 	}
 	if tables := inconsistentTable.FindAllStringSubmatch(err.Error(), -1); tables != nil {
 		for _, table := range tables {

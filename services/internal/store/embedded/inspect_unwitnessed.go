@@ -20,14 +20,16 @@ func (in *inspection) checkLogsWithoutWitness(manifest string) error {
 		files = append(files[:len(files):len(files)], numberedFile{path: manifest})
 	}
 	for _, f := range files {
-		skipped, err := readLog(in.fs, f, func([]byte) error { return nil })
+		damage, err := readLog(in.fs, f, func([]byte) error { return nil })
 		switch {
 		case errors.Is(err, os.ErrNotExist):
 			in.report(f.path, isMissing, true)
 		case err != nil:
 			return err
-		case skipped:
+		case damage.within:
 			in.report(f.path, "has a record that does not match its checksum", true)
+		case damage.atEnd && f.path == manifest:
+			in.brokenManifest = manifest
 		}
 	}
 	return nil
@@ -50,7 +52,7 @@ func (in *inspection) checkManifestWithoutWitness(manifest string, live map[stri
 			newest  uint64
 			hasKeys bool
 		)
-		if _, err := in.readTable(f.path, nil, nil, func(w storedWrite) error {
+		if err := in.readTable(f.path, nil, nil, func(w storedWrite) error {
 			newest, hasKeys = max(newest, w.sequence), true
 			return nil
 		}); err != nil {
@@ -61,7 +63,7 @@ func (in *inspection) checkManifestWithoutWitness(manifest string, live map[stri
 		}
 		logged := false
 		for _, log := range in.files[logFile] {
-			if _, err := readLoggedWrites(in.fs, log, func(w storedWrite) error {
+			if err := readLoggedWrites(in.fs, log, func(w storedWrite) error {
 				logged = logged || w.sequence == newest
 				return nil
 			}); err != nil {

@@ -56,36 +56,43 @@ func parseChunk(data []byte, number uint64) (payload []byte, position, size int)
 	return data[chunkHeaderBytes[group]:size], position, size
 }
 
+// logDamage says where a file has bytes that are no chunk.
+type logDamage struct {
+	// within is set if chunks follow them, so that they are certain to be damage.
+	within bool
+	// atEnd is set if none do. A crash leaves such bytes too, and so does the reuse of a file.
+	atEnd bool
+}
+
 // readLog visits the whole records of a log, or of a manifest, whose number is given as 0.
-// It reports whether it skipped damage to get to later chunks.
-func readLog(fs vfs.FS, f numberedFile, visit func(record []byte) error) (skipped bool, err error) {
+func readLog(fs vfs.FS, f numberedFile, visit func(record []byte) error) (damage logDamage, err error) {
 	data, err := readFile(fs, f.path)
 	if err != nil {
-		return false, err
+		return damage, err
 	}
 	// A log that was closed ends with an empty header that bears the next number.
 	endOfLog := binary.LittleEndian.AppendUint32([]byte{chunkTypeOffset: 5}, uint32(f.number+1))
 	var (
 		record []byte
-		// inRecord is set between a first chunk and its last one, and inDamage between two chunks that are apart.
-		inRecord, inDamage bool
+		// inRecord is set between a first chunk and its last one.
+		inRecord bool
 	)
 	for at := 0; at < len(data); {
 		blockEnd := (at/logBlockBytes + 1) * logBlockBytes
 		payload, position, size := parseChunk(data[at:min(blockEnd, len(data))], f.number)
 		if size == 0 && bytes.HasPrefix(data[at:], endOfLog) {
-			return skipped || inDamage, nil
+			return logDamage{within: damage.within || damage.atEnd}, nil
 		}
 		if size == 0 {
 			// The end of a block is padding if no header fits there.
 			if blockEnd-at >= chunkHeaderBytes[len(chunkHeaderBytes)-1] {
-				inRecord, inDamage = false, true
+				inRecord, damage.atEnd = false, true
 			}
 			at++
 			continue
 		}
 		at += size
-		skipped, inDamage = skipped || inDamage, false
+		damage = logDamage{within: damage.within || damage.atEnd}
 		if position == wholeRecord || position == firstChunk {
 			record, inRecord = record[:0], true
 		}
@@ -93,11 +100,11 @@ func readLog(fs vfs.FS, f numberedFile, visit func(record []byte) error) (skippe
 		if inRecord && (position == wholeRecord || position == lastChunk) {
 			inRecord = false
 			if err := visit(record); err != nil {
-				return skipped, err
+				return damage, err
 			}
 		}
 	}
-	return skipped, nil
+	return damage, nil
 }
 
 // storedWrite is one write, as a log or a table has it. Its slices are valid only during a visit.
@@ -109,9 +116,9 @@ type storedWrite struct {
 	key, value []byte
 }
 
-// readLoggedWrites is readLog for the writes in a write-ahead log's records.
-func readLoggedWrites(fs vfs.FS, f numberedFile, visit func(storedWrite) error) (skipped bool, err error) {
-	return readLog(fs, f, func(batch []byte) error {
+// readLoggedWrites visits the writes that can be read in a write-ahead log.
+func readLoggedWrites(fs vfs.FS, f numberedFile, visit func(storedWrite) error) error {
+	_, err := readLog(fs, f, func(batch []byte) error {
 		header, ok := batchrepr.ReadHeader(batch)
 		if !ok {
 			return nil
@@ -130,4 +137,5 @@ func readLoggedWrites(fs vfs.FS, f numberedFile, visit func(storedWrite) error) 
 			sequence++
 		}
 	})
+	return err
 }

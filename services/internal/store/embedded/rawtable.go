@@ -105,57 +105,54 @@ func (d *database) verifyTable(ctx context.Context, path string, depth depth, li
 }
 
 // readTable visits the writes of one table whose keys are in [lower, upper), where nil is no bound, and
-// its deleted ranges. It reports whether it skipped damage. A table that is gone has no writes.
-func (d *database) readTable(path string, lower, upper []byte, visit func(storedWrite) error) (skipped bool, err error) {
-	table, damage, err := d.openTable(path)
+// its deleted ranges. It passes over what is damaged, and over a table that is gone.
+func (d *database) readTable(path string, lower, upper []byte, visit func(storedWrite) error) error {
+	table, _, err := d.openTable(path)
 	if errors.Is(err, os.ErrNotExist) {
-		return true, nil
+		return nil
 	}
 	if table == nil {
-		return damage != nil, err
+		return err
 	}
 	defer table.Close()
-	if skipped, err = readDeletedRanges(table, visit); err != nil {
-		return skipped, err
+	if err := readDeletedRanges(table, visit); err != nil {
+		return err
 	}
-	it, err := table.NewIter(sstable.NoTransforms, nil, upper, sstable.AssertNoBlobHandles)
-	if err != nil {
-		return true, nil //nolint:nilerr // The index is damaged, which skipped reports.
+	it, _ := table.NewIter(sstable.NoTransforms, nil, upper, sstable.AssertNoBlobHandles)
+	if it == nil {
+		return nil // Its index is damaged.
 	}
 	defer it.Close()
 	for from := append([]byte{}, lower...); from != nil; from = pastDamage(&tableCursor{it: it}, from, upper) {
 		for kv := it.SeekGE(slices.Clone(from), 0); kv != nil; kv = it.Next() {
 			from = append(append(from[:0], kv.K.UserKey...), 0)
-			value, _, damage := kv.Value(nil)
-			if damage != nil {
-				skipped = true
-			} else if err := visit(storedWrite{uint64(kv.SeqNum()), kv.Kind(), kv.K.UserKey, value}); err != nil {
-				return skipped, err
+			if value, _, damage := kv.Value(nil); damage == nil {
+				if err := visit(storedWrite{uint64(kv.SeqNum()), kv.Kind(), kv.K.UserKey, value}); err != nil {
+					return err
+				}
 			}
 		}
 		if it.Error() == nil {
 			break
 		}
-		skipped = true
 	}
-	return skipped, nil
+	return nil
 }
 
-func readDeletedRanges(table *sstable.Reader, visit func(storedWrite) error) (skipped bool, err error) {
-	it, damage := table.NewRawRangeDelIter(context.Background(), sstable.NoFragmentTransforms, sstable.NoReadEnv)
+func readDeletedRanges(table *sstable.Reader, visit func(storedWrite) error) error {
+	it, _ := table.NewRawRangeDelIter(context.Background(), sstable.NoFragmentTransforms, sstable.NoReadEnv)
 	if it == nil {
-		return damage != nil, nil
+		return nil // It has none, or they are damaged.
 	}
 	defer it.Close()
-	span, damage := it.First()
-	for ; span != nil; span, damage = it.Next() {
+	for span, _ := it.First(); span != nil; span, _ = it.Next() {
 		for _, k := range span.Keys {
 			if err := visit(storedWrite{uint64(k.SeqNum()), pebble.InternalKeyKindRangeDelete, span.Start, span.End}); err != nil {
-				return false, err
+				return err
 			}
 		}
 	}
-	return damage != nil, nil
+	return nil
 }
 
 // tableCursor is a cursor on one table.

@@ -67,12 +67,12 @@ func (d *database) stageWrites(to *batchWriter) error {
 		fromLogs = append(slices.Clone(fromTables), journalPrefix)
 	}
 	for _, f := range files[sstableFile] {
-		if _, err := d.readTable(f.path, nil, nil, stage(f, fromTables)); err != nil {
+		if err := d.readTable(f.path, nil, nil, stage(f, fromTables)); err != nil {
 			return err
 		}
 	}
 	for _, f := range logs {
-		if _, err := readLoggedWrites(d.fs, f, stage(f, fromLogs)); err != nil {
+		if err := readLoggedWrites(d.fs, f, stage(f, fromLogs)); err != nil {
 			return err
 		}
 	}
