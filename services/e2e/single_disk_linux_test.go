@@ -64,6 +64,7 @@ func TestRedirectsGoOnWhileTheDiskIsFull(t *testing.T) {
 
 	leave(10 << 20)
 	refusesWrites()
+	fails(t, k.cli(t, "shorten", newURL(), "--key", k.AdminKey), "is unavailable: the server's disk is nearly full")
 	redirects(t, "a link with a limit, on the reserve", k.edge.Get(t, limited.Code), limited.URL)
 	k.api.AwaitClicks(t, rigtest.Patience, plain.Code, 1, 0)
 

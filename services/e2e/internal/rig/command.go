@@ -2,6 +2,7 @@ package rig
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/exec"
 	"strings"
@@ -13,7 +14,8 @@ import (
 // caller's settings for kurz, telemetry, AWS or proxies, and its servers stop without a delay.
 func CleanEnv() []string {
 	env := []string{"AWS_EC2_METADATA_DISABLED=true", "AWS_CONFIG_FILE=" + os.DevNull, "AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull}
-	env = append(env, "KURZ_DRAIN_DELAY=0s")
+	// A program that is built with the race detector would otherwise sleep for a second before it exits.
+	env = append(env, "KURZ_DRAIN_DELAY=0s", "GORACE=atexit_sleep_ms=0")
 	for _, name := range []string{"PATH", "HOME", "TMPDIR", "SYSTEMROOT"} {
 		if value, ok := os.LookupEnv(name); ok {
 			env = append(env, name+"="+value)
@@ -37,7 +39,7 @@ type Result struct {
 	ExitCode       int
 }
 
-// Run waits for the command, and kills it if ctx ends. An exit code other than 0 is no error.
+// Run waits for the command, and kills it if ctx ends. An exit code other than 0 is no error, but a data race is.
 func (c Command) Run(ctx context.Context) (Result, error) {
 	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(ctx, c.Program, c.Args...)
@@ -48,5 +50,6 @@ func (c Command) Run(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 	<-exited
-	return Result{Stdout: stdout.String(), Stderr: stderr.String(), ExitCode: cmd.ProcessState.ExitCode()}, ctx.Err()
+	return Result{Stdout: stdout.String(), Stderr: stderr.String(), ExitCode: cmd.ProcessState.ExitCode()},
+		errors.Join(ctx.Err(), raceIn(c.Program, stderr.String()))
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -164,8 +165,9 @@ func (p *Process) Restart(ctx context.Context) error {
 }
 
 // Close kills the process and gives up its ports. It may be repeated.
+// It fails if the process was built with the race detector, and that has reported a race.
 func (p *Process) Close() error {
-	err := errors.Join(p.Kill(), closeAll(p.holds))
+	err := errors.Join(p.Kill(), closeAll(p.holds), raceIn(p.Name, p.Log()))
 	p.holds = nil
 	return err
 }
@@ -212,6 +214,17 @@ func (p *Process) signal(send func(*os.Process) error) error {
 		return fmt.Errorf("signal %s: %w", p.Name, err)
 	}
 	return nil
+}
+
+// raceIn returns the first report of the race detector in a program's output.
+func raceIn(name, output string) error {
+	const begin, end = "WARNING: DATA RACE", "=================="
+	_, report, found := strings.Cut(output, begin)
+	if !found {
+		return nil
+	}
+	report, _, _ = strings.Cut(report, end)
+	return fmt.Errorf("%s has a data race:%s", name, report)
 }
 
 func terminate(p *os.Process) error { return p.Signal(syscall.SIGTERM) }

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"google.golang.org/grpc/codes"
@@ -62,13 +63,16 @@ func exitCodeOf(code codes.Code) int {
 	}
 }
 
+// afterRetries matches what gRPC puts before the server's message once it has stopped retrying.
+var afterRetries = regexp.MustCompile(`^max retries exhausted: .*? desc = `)
+
 // explain words a call's error for a person, and gives it its exit code.
 func (c *connection) explain(err error) error {
 	st, fromServer := status.FromError(err)
 	if err == nil || !fromServer {
 		return err
 	}
-	switch message := printable(st.Message()); {
+	switch message := printable(afterRetries.ReplaceAllString(st.Message(), "")); {
 	case st.Code() == codes.Unavailable && strings.Contains(message, "while dialing") && strings.Contains(message, "refused"):
 		err = c.noServer()
 	case st.Code() == codes.Unavailable && strings.Contains(message, "server preface"):
