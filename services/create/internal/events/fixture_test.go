@@ -53,6 +53,8 @@ type fixture struct {
 	logged list[string]
 	// failing is the prefix of the collections that refuse puts.
 	failing atomic.Pointer[string]
+	// nearlyFull refuses the puts that may not use the disk's reserve.
+	nearlyFull bool
 }
 
 func newFixture(t *testing.T) *fixture {
@@ -68,6 +70,9 @@ func newFixture(t *testing.T) *fixture {
 func (f *fixture) Swap(ctx context.Context, old link.Token, d store.Document) error {
 	if prefix := f.failing.Load(); prefix != nil && strings.HasPrefix(d.Collection, *prefix) {
 		return errStoreDown
+	}
+	if f.nearlyFull && !store.MayUseDiskReserve(ctx) {
+		return store.ErrDiskFull
 	}
 	f.puts.add(d)
 	return f.Documents.Swap(ctx, old, d)

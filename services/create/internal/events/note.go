@@ -12,6 +12,7 @@ import (
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 	"github.com/kurz-links/kurz/services/internal/link"
+	"github.com/kurz-links/kurz/services/internal/store"
 )
 
 const (
@@ -21,7 +22,8 @@ const (
 )
 
 // Note adds a control-plane change to the audit log, with a new id, the present time and no
-// secret. The change has been made, so Note goes on when ctx ends, and only logs a failure.
+// secret. The change has been made, so Note goes on when ctx ends or the disk is nearly full,
+// and only logs a failure.
 func (e *Events) Note(ctx context.Context, event *kurzv1.AuditEvent) {
 	id := make([]byte, idBytes)
 	_, _ = rand.Read(id) // crypto/rand.Read never returns an error.
@@ -31,7 +33,7 @@ func (e *Events) Note(ctx context.Context, event *kurzv1.AuditEvent) {
 	redact(event.GetAfter())
 
 	for attempt := 1; ; attempt++ {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), noteTimeout)
+		ctx, cancel := context.WithTimeout(store.UseDiskReserve(context.WithoutCancel(ctx)), noteTimeout)
 		err := e.audit.Append(ctx, event, nil)
 		cancel()
 		switch {

@@ -108,6 +108,16 @@ func TestNoteLogsWhatItCouldNotStore(t *testing.T) {
 	}
 }
 
+func TestChangeThatFilledTheDiskIsAudited(t *testing.T) {
+	f := newFixture(t)
+	f.nearlyFull = true
+	e := f.instance()
+	e.Note(t.Context(), &kurzv1.AuditEvent{Type: "key.revoked", WorkspaceId: team})
+	if got := f.audited(e); len(got) != 1 {
+		t.Errorf("the audit log has %v, and the server's log %q", got, f.log())
+	}
+}
+
 func TestRepeatsOfARequestCreateOneWebhook(t *testing.T) {
 	f := newFixture(t)
 	request := &kurzv1.CreateWebhookRequest{Url: "https://example.com/", RequestId: "an id that nobody could guess"}

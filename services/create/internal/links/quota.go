@@ -92,7 +92,7 @@ func (r *reservation) metered() bool { return r.workspace.LinkQuota > 0 }
 func (r *reservation) finish(ctx context.Context, free int) {
 	close(r.written)
 	if r.metered() && free > 0 {
-		ctx, cancel := detach(ctx)
+		ctx, cancel := detach(store.UseDiskReserve(ctx))
 		defer cancel()
 		_ = r.service.Tallies.Release(ctx, quotaTally(r.workspace.ID), r.epoch, int64(free), r.token)
 	}
@@ -119,6 +119,7 @@ func (r *reservation) watch(ctx context.Context) {
 		case <-time.After(slowWrite):
 		}
 	}
+	ctx = store.UseDiskReserve(ctx)
 	// Repeats of one request share r.token, so the hold has its own.
 	tallies, name, hold := r.service.Tallies, quotaTally(r.workspace.ID), link.NewToken()
 	holding, cancel := detach(ctx)

@@ -1,12 +1,15 @@
 package links
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/kurz-links/kurz/services/create/internal/tally"
 	"github.com/kurz-links/kurz/services/internal/link"
 	"github.com/kurz-links/kurz/services/internal/store"
 )
@@ -44,6 +47,32 @@ func TestQuotaFollowsDeletesRestoresAndRefusals(t *testing.T) {
 	}
 	f.must(f.Delete(t.Context(), owner, Name{Code: third.Code}))
 	f.must(f.Restore(t.Context(), owner, Name{Code: "first"}))
+	f.wantFull()
+}
+
+// fillingDisk refuses, once it is nearly full, the writes that may not use its reserve.
+type fillingDisk struct {
+	store.Documents
+	nearlyFull atomic.Bool
+}
+
+func (d *fillingDisk) Swap(ctx context.Context, old link.Token, doc store.Document) error {
+	if d.nearlyFull.Load() && !store.MayUseDiskReserve(ctx) {
+		return store.ErrDiskFull
+	}
+	return d.Documents.Swap(ctx, old, doc)
+}
+
+func TestDeleteThatFilledTheDiskFreesItsPlaceInTheQuota(t *testing.T) {
+	f := newFixture(t)
+	disk := &fillingDisk{Documents: f.Control}
+	f.Tallies, f.workspace.LinkQuota = tally.New(disk), 1
+	first := f.create(plain, "")
+
+	disk.nearlyFull.Store(true)
+	f.must(f.Delete(t.Context(), owner, Name{Code: first.Code}))
+	disk.nearlyFull.Store(false)
+	f.create(plain, "")
 	f.wantFull()
 }
 
