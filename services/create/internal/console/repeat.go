@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
-	"net/http"
 
 	"google.golang.org/grpc/metadata"
 
@@ -17,8 +16,6 @@ import (
 const (
 	signOutRoute = "POST /sign-out"
 	revokeRoute  = "POST /settings/keys/revoke"
-	// maxRevokeBytes bounds a form that is read without a session.
-	maxRevokeBytes = 1024
 )
 
 // requestID is the same whenever one form is sent again, and empty for a form without a nonce.
@@ -49,14 +46,10 @@ func (c *Console) doneAlready(v *visit) bool {
 	case signOutRoute:
 		return true
 	case revokeRoute:
-		// The form's address has the id too, so that a browser's repeat needs no body to be read.
-		id := v.query("id")
-		if v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxRevokeBytes); id == "" && v.readForm() == nil {
-			id = v.posted("id")
-		}
 		ctx, cancel := context.WithTimeout(v.r.Context(), storeTimeout)
 		defer cancel()
-		revoked, err := control.KeyRevoked(ctx, c.options.Control, id)
+		// No body is read without a session, so the form's address has the id too.
+		revoked, err := control.KeyRevoked(ctx, c.options.Control, v.query("id"))
 		return err == nil && revoked
 	default:
 		return false
