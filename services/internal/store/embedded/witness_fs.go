@@ -1,6 +1,8 @@
 package embedded
 
 import (
+	"errors"
+
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
@@ -18,6 +20,13 @@ func (fs witnessFS) Create(path string, category vfs.DiskWriteCategory) (vfs.Fil
 	f, err := fs.FS.Create(path, category)
 	if err != nil {
 		return nil, err
+	}
+	// Pebble syncs the directory only after it has made the marker that names a new manifest.
+	// A power cut could keep the marker alone, which looks like a lost manifest.
+	if kind, _ := parseFileName(fs.PathBase(path)); kind == manifestFile {
+		if err := syncDir(fs.FS, fs.PathDir(path)); err != nil {
+			return nil, errors.Join(err, f.Close())
+		}
 	}
 	return fs.watch(f, path), nil
 }

@@ -14,6 +14,18 @@ import (
 	"github.com/kurz-links/kurz/services/internal/envelope"
 )
 
+// exclusiveReuse keeps ReuseForWrite apart from CrashClone. MemFS takes its read lock twice there, and so can deadlock.
+type exclusiveReuse struct {
+	vfs.FS
+	cloning *sync.Mutex
+}
+
+func (fs exclusiveReuse) ReuseForWrite(old, path string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	fs.cloning.Lock()
+	defer fs.cloning.Unlock()
+	return fs.FS.ReuseForWrite(old, path, category)
+}
+
 func TestNoPowerCutLooksLikeDamage(t *testing.T) {
 	var (
 		mem    = vfs.NewCrashableMem()
@@ -21,7 +33,7 @@ func TestNoPowerCutLooksLikeDamage(t *testing.T) {
 		random = rand.New(rand.NewPCG(1, 2))
 		cuts   []*vfs.MemFS
 	)
-	fs := errorfs.Wrap(mem, errorfs.InjectorFunc(func(op errorfs.Op) error {
+	fs := errorfs.Wrap(exclusiveReuse{FS: mem, cloning: &mu}, errorfs.InjectorFunc(func(op errorfs.Op) error {
 		if op.Kind.ReadOrWrite() == errorfs.OpIsWrite {
 			mu.Lock()
 			defer mu.Unlock()
