@@ -158,6 +158,8 @@ func TestEveryOperationInTheSourceIsInAPolicy(t *testing.T) {
 		"dynamodb:CreateTable": true, "kinesis:CreateStream": true,
 		// Only asked of a stand-in, which has an endpoint of its own.
 		"dynamodb:ListStreams": true,
+		// Only for --backup-to, which the module does not set: it has AWS Backup copy the tables.
+		"s3:GetObject": true,
 	}
 	for _, role := range roles {
 		for _, a := range load(t, role).Allowed() {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/kurz-links/kurz/services/internal/digest"
@@ -23,9 +24,8 @@ import (
 const (
 	sampleDir   = "/data"
 	footerBytes = 57
-	// One block of a sample holds no more records than these.
-	maxLinksPerBlock  = 40
-	maxCountsPerBlock = 160
+	// One block of a sample holds no more links than these.
+	maxLinksPerBlock = 40
 )
 
 // sample is a store that has been through several runs, and what it acknowledged.
@@ -238,11 +238,11 @@ func (s *sample) start(t *testing.T, fs vfs.FS, h harm, before map[string]string
 	}
 	defer func() { must(t, db.Close()) }()
 	readable, damaged := s.verify(t, db)
-	maxPerBlock := maxLinksPerBlock
-	if strings.Contains(h.path, "/counters/") {
-		maxPerBlock = maxCountsPerBlock
+	isTable, maxPerBlock := strings.HasSuffix(h.path, ".sst"), maxLinksPerBlock
+	if isTable && damaged > 0 && strings.Contains(h.path, "/counters/") {
+		maxPerBlock = s.countsInDamagedBlock(t, db, h.path)
 	}
-	if isTable := strings.HasSuffix(h.path, ".sst"); damaged > maxPerBlock || damaged > 0 && (!isTable || db.DamagedFiles() != 1) {
+	if damaged > maxPerBlock || damaged > 0 && (!isTable || db.DamagedFiles() != 1) {
 		t.Fatalf("%d records read as damaged, and %d files are known to be", damaged, db.DamagedFiles())
 	}
 	write(t, db, newLink("new"))
@@ -253,6 +253,23 @@ func (s *sample) start(t *testing.T, fs vfs.FS, h harm, before map[string]string
 		}
 	}
 	return damaged == 0
+}
+
+// countsInDamagedBlock returns how many links have their total in the range of keys of a table's damaged block.
+// A total is a sum over all tables, so that includes links which the block does not hold.
+func (s *sample) countsInDamagedBlock(t *testing.T, db *DB, path string) (n int) {
+	table, damage, err := db.counters.db.openTable(path)
+	must(t, errors.Join(damage, err))
+	defer func() { must(t, table.Close()) }()
+	for _, l := range s.links {
+		it, err := table.NewIter(sstable.NoTransforms, nil, nil, sstable.AssertNoBlobHandles)
+		must(t, err)
+		it.SeekGE(appendSubjectKey(nil, totalPrefix, store.Subject{Link: l.Ref}), 0)
+		if it.Close() != nil {
+			n++
+		}
+	}
+	return n
 }
 
 // checkAndSalvage reports whether the check found nothing.

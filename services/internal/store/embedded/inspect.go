@@ -230,7 +230,7 @@ func (in *inspection) open() error {
 		path := options[len(options)-1].path
 		if text, err := readFile(in.fs, path); err == nil && in.pebbleOptions(in.fs).CheckCompatibility(in.dir, string(text)) != nil {
 			in.report(path, "can't be understood"+holdsNoData, true)
-			return nil
+			return nil //nolint:nilerr // The cause has been reported as a problem.
 		}
 	}
 	in.report(in.dir, "can't be opened: "+err.Error(), true)

@@ -34,7 +34,9 @@ func (d *database) openTable(path string) (table *sstable.Reader, damage, err er
 	if table, damage = sstable.NewReader(context.Background(), readable, opts.MakeReaderOptions()); damage != nil {
 		return nil, damage, readable.Close()
 	}
-	if format, _ := table.TableFormat(); format.BlockColumnar() != opts.Experimental.EnableColumnarBlocks() {
+	// From version 6 on, the footer's checksum vouches for the version. An earlier one must be what kurz writes.
+	format, _ := table.TableFormat()
+	if format < sstable.TableFormatPebblev6 && format.BlockColumnar() != opts.Experimental.EnableColumnarBlocks() {
 		return nil, fmt.Errorf("it claims the format %s", format), table.Close()
 	}
 	return table, nil, nil

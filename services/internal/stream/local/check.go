@@ -73,7 +73,7 @@ func firstDamage(path string, salt uint32, synced int64) (int64, error) {
 	}
 	size := int64(len(data))
 	if _, err := envelope.Open(formatVersion, data[:min(size, segmentHeader)]); err != nil && (size > segmentHeader || synced > 0) {
-		return 0, nil //nolint:nilerr // The header is what is damaged.
+		return 0, nil // The header is what is damaged.
 	}
 	var (
 		frames = frameReader{salt: salt}
