@@ -8,6 +8,8 @@ ARGS    ?=
 
 COMMANDS := ./services/kurz ./services/create/cmd/kurz-create ./services/redirect/cmd/kurz-redirect ./services/analytics/cmd/kurz-analytics
 BUILD    := GOWORK=off go build -trimpath -ldflags '-s -w -X github.com/kurz-links/kurz/services/internal/process.version=$(VERSION)'
+# The race detector needs cgo. The tag keeps Pebble on the zstd that releases use.
+RACE     := -race -tags pebblegozstd
 # The contracts may not break against this commit.
 BASE     ?= HEAD
 
@@ -16,7 +18,7 @@ export PATH := $(CURDIR)/.tools/lint/bin:$(PATH)
 # The linter caches findings with their absolute paths, and reports them wrongly in another checkout.
 export GOLANGCI_LINT_CACHE ?= $(CURDIR)/.bin/lint-cache
 
-.PHONY: help run run-split build test fuzz bench chaos capacity dist generate lint lint-tools check-generated stand-ins deploy-tools clean
+.PHONY: help run run-split build test race fuzz bench chaos capacity dist generate lint lint-tools check-generated stand-ins deploy-tools clean
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -35,6 +37,11 @@ build: ## Write the four binaries to bin/.
 test: ## Run every test. Fetches the stand-ins, or says how to.
 	@deploy/standins/install.sh || { [ -z "$$CI" ] && echo "Tests that need what is missing will be skipped."; }
 	go test -count=1 -vet=off -p 3 -timeout 12m work
+
+race: stand-ins ## Run the tests under the race detector, the end-to-end ones on race-built binaries. Needs a C compiler.
+	CGO_ENABLED=1 go build $(RACE) -o .bin/race/ $(COMMANDS)
+	CGO_ENABLED=1 go test $(RACE) -count=1 -vet=off -p 3 -timeout 12m -skip Allocat ./services/...
+	KURZ_E2E_BIN=$(CURDIR)/.bin/race go test -count=1 -vet=off -timeout 12m ./services/e2e
 
 fuzz: ## Run each fuzz target for FUZZTIME (2m). FUZZ picks targets by a pattern.
 	.ci/fuzz
