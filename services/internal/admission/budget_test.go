@@ -127,5 +127,6 @@ func TestHeavyCallsWaitTheirTurnAndThenGiveUp(t *testing.T) {
 		if _, err := work("c", limit, 0); err != nil {
 			t.Error(err)
 		}
+		synctest.Wait() // The cleanups use the first ticket, so its release must have ended.
 	})
 }
