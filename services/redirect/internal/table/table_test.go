@@ -66,10 +66,12 @@ func TestAKeyHasItsLastValueOrNone(t *testing.T) {
 	}
 }
 
+func keyOf(n int) string { return strconv.Itoa(1e9 + n) }
+
 // ask reports a hit, and fills a miss.
 func ask(table *Table, n int) bool {
 	var value [180]byte
-	key := strconv.Itoa(1e9 + n)
+	key := keyOf(n)
 	_, found := table.Get(value[:0], key)
 	if !found {
 		table.Set(key, value[:])
@@ -83,8 +85,15 @@ func TestKeysAskedForOnceEvictNoneInUse(t *testing.T) {
 	for n := range 2 * hot {
 		ask(table, n%hot)
 	}
-	for n := range 100_000 {
-		ask(table, hot+n)
+	// The table knows an evicted key only by its tag, so a key that shares one counts as asked for twice.
+	seen := map[uint32]bool{}
+	for n := hot; len(seen) < 100_000; n++ {
+		s, tag := table.lock(keyOf(n))
+		s.mu.Unlock()
+		if !seen[tag] {
+			seen[tag] = true
+			ask(table, n)
+		}
 	}
 	for n := range hot {
 		if !ask(table, n) {
