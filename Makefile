@@ -11,7 +11,7 @@ BUILD    := GOWORK=off go build -trimpath -ldflags '-s -w -X github.com/kurz-lin
 # The race detector needs cgo. The tag keeps Pebble on the zstd that releases use.
 RACE     := -race -tags pebblegozstd
 # These tests count allocations, which the detector changes, or are slow and sequential.
-NOT_RACED := Allocat|DamageToAnyFile|DamageIsFoundWithoutAWitness|GoInstall
+RACE_SKIP := Allocat|DamageToAnyFile|DamageIsFoundWithoutAWitness|GoInstall
 # The contracts may not break against this commit.
 BASE     ?= HEAD
 
@@ -42,8 +42,8 @@ test: ## Run every test. Fetches the stand-ins, or says how to.
 
 race: stand-ins ## Run the tests under the race detector, the end-to-end ones on race-built binaries. Needs a C compiler.
 	CGO_ENABLED=1 go build $(RACE) -o .bin/race/ $(COMMANDS)
-	CGO_ENABLED=1 go test $(RACE) -count=1 -vet=off -p 3 -timeout 12m -skip '$(NOT_RACED)' ./services/...
-	KURZ_E2E_BIN=$(CURDIR)/.bin/race go test -count=1 -vet=off -timeout 12m -skip '$(NOT_RACED)' ./services/e2e
+	CGO_ENABLED=1 go test $(RACE) -count=1 -vet=off -p 3 -timeout 12m -skip '$(RACE_SKIP)' ./services/...
+	KURZ_E2E_BIN=$(CURDIR)/.bin/race go test -count=1 -vet=off -timeout 12m -skip '$(RACE_SKIP)' ./services/e2e
 
 fuzz: ## Run each fuzz target for FUZZTIME (2m). FUZZ picks targets by a pattern.
 	.ci/fuzz

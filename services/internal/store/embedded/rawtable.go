@@ -34,7 +34,8 @@ func (d *database) openTable(path string) (table *sstable.Reader, damage, err er
 	if table, damage = sstable.NewReader(context.Background(), readable, opts.MakeReaderOptions()); damage != nil {
 		return nil, damage, readable.Close()
 	}
-	// From version 6 on, the footer's checksum vouches for the version. An earlier one must be what kurz writes.
+	// From table format 6 on, the footer's checksum covers the format number. In earlier formats a
+	// flipped bit can change that number, so it is compared with the format that kurz writes.
 	format, _ := table.TableFormat()
 	if format < sstable.TableFormatPebblev6 && format.BlockColumnar() != opts.Experimental.EnableColumnarBlocks() {
 		return nil, fmt.Errorf("it claims the format %s", format), table.Close()

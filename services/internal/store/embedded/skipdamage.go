@@ -24,16 +24,16 @@ func pastDamage(it cursor, bad, upper []byte) []byte {
 	// seek reports whether key can be read from, or is past the end.
 	seek := func(key []byte) bool { return bytes.Compare(key, upper) >= 0 || it.SeekGE(key) || it.Error() == nil }
 	readable := upper
-	for at, last := range slices.Backward(bad) {
+	for at, badByte := range slices.Backward(bad) {
 		with := func(b int) []byte { return append(slices.Clone(bad[:at]), byte(min(b, 0xff))) }
-		if last == 0xff || !seek(with(0xff)) {
+		if badByte == 0xff || !seek(with(0xff)) {
 			continue
 		}
 		step := 1
-		for step < 0xff && !seek(with(int(last)+step)) {
+		for step < 0xff && !seek(with(int(badByte)+step)) {
 			step *= 2
 		}
-		readable = slices.MinFunc([][]byte{with(int(last) + step), upper}, bytes.Compare)
+		readable = slices.MinFunc([][]byte{with(int(badByte) + step), upper}, bytes.Compare)
 		break
 	}
 

@@ -14,7 +14,8 @@ import (
 	"github.com/kurz-links/kurz/services/internal/envelope"
 )
 
-// exclusiveReuse keeps ReuseForWrite apart from CrashClone. MemFS takes its read lock twice there, and so can deadlock.
+// exclusiveReuse stops ReuseForWrite from running at the same time as CrashClone. MemFS takes its
+// read lock twice in ReuseForWrite, so the two can deadlock.
 type exclusiveReuse struct {
 	vfs.FS
 	cloning *sync.Mutex

@@ -85,7 +85,8 @@ func TestKeysAskedForOnceEvictNoneInUse(t *testing.T) {
 	for n := range 2 * hot {
 		ask(table, n%hot)
 	}
-	// The table knows an evicted key only by its tag, so a key that shares one counts as asked for twice.
+	// The table remembers only a hash (the tag) of an evicted key, so a new key with the same tag looks
+	// like a repeat. Such keys are left out.
 	seen := map[uint32]bool{}
 	for n := hot; len(seen) < 100_000; n++ {
 		s, tag := table.lock(keyOf(n))
