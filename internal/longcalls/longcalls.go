@@ -7,6 +7,9 @@ import kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 // Methods has the calls' full names.
 var Methods = []string{
 	kurzv1.LinkService_BatchCreateLinks_FullMethodName,
+	kurzv1.LinkService_BatchUpdateLinks_FullMethodName,
+	kurzv1.LinkService_BatchDeleteLinks_FullMethodName,
+	kurzv1.LinkService_PurgeLink_FullMethodName,
 	kurzv1.LinkService_HandOnLinks_FullMethodName,
 	kurzv1.TransferService_ImportLinks_FullMethodName,
 	kurzv1.TransferService_ExportLinks_FullMethodName,

@@ -45,6 +45,7 @@ func fromLink(l *link.Link, origin flags.Origin, now time.Time) *kurzv1.Link {
 		Disabled:       l.Disabled,
 		RedirectStatus: int32(l.RedirectStatus),
 		DeletedAt:      rpc.Timestamp(l.DeletedAt),
+		PurgedAt:       rpc.Timestamp(l.PurgedAt),
 		WorkspaceId:    l.Workspace,
 		ForwardQuery:   l.ForwardQuery,
 		HasPassword:    l.PasswordHash != "",

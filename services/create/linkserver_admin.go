@@ -15,7 +15,8 @@ import (
 
 func (s *linkServer) LookUpLink(ctx context.Context, req *kurzv1.LookUpLinkRequest) (*kurzv1.Link, error) {
 	l, err := s.links.LookUp(ctx, req.GetShortUrl())
-	if errors.Is(err, store.ErrNotFound) {
+	caller := auth.CallerFromContext(ctx)
+	if errors.Is(err, store.ErrNotFound) || err == nil && !caller.Admin && l.Workspace != caller.Workspace {
 		return nil, status.Errorf(codes.NotFound, "no link on this server's domains has the short URL or the code %.200q", req.GetShortUrl())
 	}
 	if err != nil {

@@ -208,7 +208,9 @@ type Workspace struct {
 	// server's default domain. Calls about an existing link, and imports, do not use it.
 	DefaultDomain string `protobuf:"bytes,6,opt,name=default_domain,json=defaultDomain,proto3" json:"default_domain,omitempty"`
 	// A suspended workspace's keys and members get 403, and its links answer 410.
-	Suspended     bool `protobuf:"varint,7,opt,name=suspended,proto3" json:"suspended,omitempty"`
+	Suspended bool `protobuf:"varint,7,opt,name=suspended,proto3" json:"suspended,omitempty"`
+	// Whether the workspace is being erased.
+	Erasing       bool `protobuf:"varint,8,opt,name=erasing,proto3" json:"erasing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -292,6 +294,57 @@ func (x *Workspace) GetSuspended() bool {
 	return false
 }
 
+func (x *Workspace) GetErasing() bool {
+	if x != nil {
+		return x.Erasing
+	}
+	return false
+}
+
+type DeleteWorkspaceRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteWorkspaceRequest) Reset() {
+	*x = DeleteWorkspaceRequest{}
+	mi := &file_kurz_v1_control_service_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteWorkspaceRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteWorkspaceRequest) ProtoMessage() {}
+
+func (x *DeleteWorkspaceRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_v1_control_service_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteWorkspaceRequest.ProtoReflect.Descriptor instead.
+func (*DeleteWorkspaceRequest) Descriptor() ([]byte, []int) {
+	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *DeleteWorkspaceRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
 type WorkspaceChanges struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -307,7 +360,7 @@ type WorkspaceChanges struct {
 
 func (x *WorkspaceChanges) Reset() {
 	*x = WorkspaceChanges{}
-	mi := &file_kurz_v1_control_service_proto_msgTypes[3]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -319,7 +372,7 @@ func (x *WorkspaceChanges) String() string {
 func (*WorkspaceChanges) ProtoMessage() {}
 
 func (x *WorkspaceChanges) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_control_service_proto_msgTypes[3]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -332,7 +385,7 @@ func (x *WorkspaceChanges) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkspaceChanges.ProtoReflect.Descriptor instead.
 func (*WorkspaceChanges) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{3}
+	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *WorkspaceChanges) GetName() string {
@@ -386,7 +439,7 @@ type CreateWorkspaceRequest struct {
 
 func (x *CreateWorkspaceRequest) Reset() {
 	*x = CreateWorkspaceRequest{}
-	mi := &file_kurz_v1_control_service_proto_msgTypes[4]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -398,7 +451,7 @@ func (x *CreateWorkspaceRequest) String() string {
 func (*CreateWorkspaceRequest) ProtoMessage() {}
 
 func (x *CreateWorkspaceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_control_service_proto_msgTypes[4]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -411,7 +464,7 @@ func (x *CreateWorkspaceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateWorkspaceRequest.ProtoReflect.Descriptor instead.
 func (*CreateWorkspaceRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{4}
+	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *CreateWorkspaceRequest) GetName() string {
@@ -451,7 +504,7 @@ type GetWorkspaceRequest struct {
 
 func (x *GetWorkspaceRequest) Reset() {
 	*x = GetWorkspaceRequest{}
-	mi := &file_kurz_v1_control_service_proto_msgTypes[5]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -463,7 +516,7 @@ func (x *GetWorkspaceRequest) String() string {
 func (*GetWorkspaceRequest) ProtoMessage() {}
 
 func (x *GetWorkspaceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_control_service_proto_msgTypes[5]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -476,7 +529,7 @@ func (x *GetWorkspaceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetWorkspaceRequest.ProtoReflect.Descriptor instead.
 func (*GetWorkspaceRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{5}
+	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *GetWorkspaceRequest) GetId() string {
@@ -499,7 +552,7 @@ type UpdateWorkspaceRequest struct {
 
 func (x *UpdateWorkspaceRequest) Reset() {
 	*x = UpdateWorkspaceRequest{}
-	mi := &file_kurz_v1_control_service_proto_msgTypes[6]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -511,7 +564,7 @@ func (x *UpdateWorkspaceRequest) String() string {
 func (*UpdateWorkspaceRequest) ProtoMessage() {}
 
 func (x *UpdateWorkspaceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_control_service_proto_msgTypes[6]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -524,7 +577,7 @@ func (x *UpdateWorkspaceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateWorkspaceRequest.ProtoReflect.Descriptor instead.
 func (*UpdateWorkspaceRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{6}
+	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *UpdateWorkspaceRequest) GetId() string {
@@ -559,7 +612,7 @@ type ListWorkspacesRequest struct {
 
 func (x *ListWorkspacesRequest) Reset() {
 	*x = ListWorkspacesRequest{}
-	mi := &file_kurz_v1_control_service_proto_msgTypes[7]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -571,7 +624,7 @@ func (x *ListWorkspacesRequest) String() string {
 func (*ListWorkspacesRequest) ProtoMessage() {}
 
 func (x *ListWorkspacesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_control_service_proto_msgTypes[7]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -584,7 +637,7 @@ func (x *ListWorkspacesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkspacesRequest.ProtoReflect.Descriptor instead.
 func (*ListWorkspacesRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{7}
+	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ListWorkspacesRequest) GetPageSize() int32 {
@@ -611,7 +664,7 @@ type ListWorkspacesResponse struct {
 
 func (x *ListWorkspacesResponse) Reset() {
 	*x = ListWorkspacesResponse{}
-	mi := &file_kurz_v1_control_service_proto_msgTypes[8]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -623,7 +676,7 @@ func (x *ListWorkspacesResponse) String() string {
 func (*ListWorkspacesResponse) ProtoMessage() {}
 
 func (x *ListWorkspacesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_control_service_proto_msgTypes[8]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -636,7 +689,7 @@ func (x *ListWorkspacesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkspacesResponse.ProtoReflect.Descriptor instead.
 func (*ListWorkspacesResponse) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{8}
+	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListWorkspacesResponse) GetWorkspaces() []*Workspace {
@@ -678,7 +731,7 @@ type Key struct {
 
 func (x *Key) Reset() {
 	*x = Key{}
-	mi := &file_kurz_v1_control_service_proto_msgTypes[9]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -690,7 +743,7 @@ func (x *Key) String() string {
 func (*Key) ProtoMessage() {}
 
 func (x *Key) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_control_service_proto_msgTypes[9]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -703,7 +756,7 @@ func (x *Key) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Key.ProtoReflect.Descriptor instead.
 func (*Key) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{9}
+	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Key) GetId() string {
@@ -813,7 +866,7 @@ type CreateKeyRequest struct {
 
 func (x *CreateKeyRequest) Reset() {
 	*x = CreateKeyRequest{}
-	mi := &file_kurz_v1_control_service_proto_msgTypes[10]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -825,7 +878,7 @@ func (x *CreateKeyRequest) String() string {
 func (*CreateKeyRequest) ProtoMessage() {}
 
 func (x *CreateKeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_control_service_proto_msgTypes[10]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -838,7 +891,7 @@ func (x *CreateKeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateKeyRequest.ProtoReflect.Descriptor instead.
 func (*CreateKeyRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{10}
+	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CreateKeyRequest) GetWorkspaceId() string {
@@ -892,7 +945,7 @@ type ListKeysRequest struct {
 
 func (x *ListKeysRequest) Reset() {
 	*x = ListKeysRequest{}
-	mi := &file_kurz_v1_control_service_proto_msgTypes[11]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -904,7 +957,7 @@ func (x *ListKeysRequest) String() string {
 func (*ListKeysRequest) ProtoMessage() {}
 
 func (x *ListKeysRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_control_service_proto_msgTypes[11]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -917,7 +970,7 @@ func (x *ListKeysRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKeysRequest.ProtoReflect.Descriptor instead.
 func (*ListKeysRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{11}
+	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListKeysRequest) GetWorkspaceId() string {
@@ -937,7 +990,7 @@ type ListKeysResponse struct {
 
 func (x *ListKeysResponse) Reset() {
 	*x = ListKeysResponse{}
-	mi := &file_kurz_v1_control_service_proto_msgTypes[12]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -949,7 +1002,7 @@ func (x *ListKeysResponse) String() string {
 func (*ListKeysResponse) ProtoMessage() {}
 
 func (x *ListKeysResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_control_service_proto_msgTypes[12]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -962,7 +1015,7 @@ func (x *ListKeysResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKeysResponse.ProtoReflect.Descriptor instead.
 func (*ListKeysResponse) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{12}
+	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListKeysResponse) GetKeys() []*Key {
@@ -981,7 +1034,7 @@ type RevokeKeyRequest struct {
 
 func (x *RevokeKeyRequest) Reset() {
 	*x = RevokeKeyRequest{}
-	mi := &file_kurz_v1_control_service_proto_msgTypes[13]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -993,7 +1046,7 @@ func (x *RevokeKeyRequest) String() string {
 func (*RevokeKeyRequest) ProtoMessage() {}
 
 func (x *RevokeKeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_control_service_proto_msgTypes[13]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1006,7 +1059,7 @@ func (x *RevokeKeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeKeyRequest.ProtoReflect.Descriptor instead.
 func (*RevokeKeyRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{13}
+	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *RevokeKeyRequest) GetId() string {
@@ -1028,7 +1081,7 @@ type RotateAdminKeyRequest struct {
 
 func (x *RotateAdminKeyRequest) Reset() {
 	*x = RotateAdminKeyRequest{}
-	mi := &file_kurz_v1_control_service_proto_msgTypes[14]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1040,7 +1093,7 @@ func (x *RotateAdminKeyRequest) String() string {
 func (*RotateAdminKeyRequest) ProtoMessage() {}
 
 func (x *RotateAdminKeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_control_service_proto_msgTypes[14]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1053,7 +1106,7 @@ func (x *RotateAdminKeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RotateAdminKeyRequest.ProtoReflect.Descriptor instead.
 func (*RotateAdminKeyRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{14}
+	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *RotateAdminKeyRequest) GetSecret() string {
@@ -1073,7 +1126,7 @@ type RotateAdminKeyResponse struct {
 
 func (x *RotateAdminKeyResponse) Reset() {
 	*x = RotateAdminKeyResponse{}
-	mi := &file_kurz_v1_control_service_proto_msgTypes[15]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1085,7 +1138,7 @@ func (x *RotateAdminKeyResponse) String() string {
 func (*RotateAdminKeyResponse) ProtoMessage() {}
 
 func (x *RotateAdminKeyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_control_service_proto_msgTypes[15]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1098,7 +1151,7 @@ func (x *RotateAdminKeyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RotateAdminKeyResponse.ProtoReflect.Descriptor instead.
 func (*RotateAdminKeyResponse) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{15}
+	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *RotateAdminKeyResponse) GetSecret() string {
@@ -1136,7 +1189,7 @@ type Domain struct {
 
 func (x *Domain) Reset() {
 	*x = Domain{}
-	mi := &file_kurz_v1_control_service_proto_msgTypes[16]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1148,7 +1201,7 @@ func (x *Domain) String() string {
 func (*Domain) ProtoMessage() {}
 
 func (x *Domain) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_control_service_proto_msgTypes[16]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1161,7 +1214,7 @@ func (x *Domain) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Domain.ProtoReflect.Descriptor instead.
 func (*Domain) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{16}
+	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Domain) GetHost() string {
@@ -1253,7 +1306,7 @@ type DomainChanges struct {
 
 func (x *DomainChanges) Reset() {
 	*x = DomainChanges{}
-	mi := &file_kurz_v1_control_service_proto_msgTypes[17]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1265,7 +1318,7 @@ func (x *DomainChanges) String() string {
 func (*DomainChanges) ProtoMessage() {}
 
 func (x *DomainChanges) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_control_service_proto_msgTypes[17]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1278,7 +1331,7 @@ func (x *DomainChanges) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DomainChanges.ProtoReflect.Descriptor instead.
 func (*DomainChanges) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{17}
+	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *DomainChanges) GetRootRedirect() string {
@@ -1337,7 +1390,7 @@ type DomainSettings struct {
 
 func (x *DomainSettings) Reset() {
 	*x = DomainSettings{}
-	mi := &file_kurz_v1_control_service_proto_msgTypes[18]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1349,7 +1402,7 @@ func (x *DomainSettings) String() string {
 func (*DomainSettings) ProtoMessage() {}
 
 func (x *DomainSettings) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_control_service_proto_msgTypes[18]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1362,7 +1415,7 @@ func (x *DomainSettings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DomainSettings.ProtoReflect.Descriptor instead.
 func (*DomainSettings) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{18}
+	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *DomainSettings) GetRootRedirect() string {
@@ -1418,7 +1471,7 @@ type CreateDomainRequest struct {
 
 func (x *CreateDomainRequest) Reset() {
 	*x = CreateDomainRequest{}
-	mi := &file_kurz_v1_control_service_proto_msgTypes[19]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1430,7 +1483,7 @@ func (x *CreateDomainRequest) String() string {
 func (*CreateDomainRequest) ProtoMessage() {}
 
 func (x *CreateDomainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_control_service_proto_msgTypes[19]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1443,7 +1496,7 @@ func (x *CreateDomainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateDomainRequest.ProtoReflect.Descriptor instead.
 func (*CreateDomainRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{19}
+	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *CreateDomainRequest) GetHost() string {
@@ -1501,7 +1554,7 @@ type UpdateDomainRequest struct {
 
 func (x *UpdateDomainRequest) Reset() {
 	*x = UpdateDomainRequest{}
-	mi := &file_kurz_v1_control_service_proto_msgTypes[20]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1513,7 +1566,7 @@ func (x *UpdateDomainRequest) String() string {
 func (*UpdateDomainRequest) ProtoMessage() {}
 
 func (x *UpdateDomainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_control_service_proto_msgTypes[20]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1526,7 +1579,7 @@ func (x *UpdateDomainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateDomainRequest.ProtoReflect.Descriptor instead.
 func (*UpdateDomainRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{20}
+	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *UpdateDomainRequest) GetHost() string {
@@ -1559,7 +1612,7 @@ type RetireDomainRequest struct {
 
 func (x *RetireDomainRequest) Reset() {
 	*x = RetireDomainRequest{}
-	mi := &file_kurz_v1_control_service_proto_msgTypes[21]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1571,7 +1624,7 @@ func (x *RetireDomainRequest) String() string {
 func (*RetireDomainRequest) ProtoMessage() {}
 
 func (x *RetireDomainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_control_service_proto_msgTypes[21]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1584,7 +1637,7 @@ func (x *RetireDomainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireDomainRequest.ProtoReflect.Descriptor instead.
 func (*RetireDomainRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{21}
+	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *RetireDomainRequest) GetHost() string {
@@ -1606,7 +1659,7 @@ type ListDomainsRequest struct {
 
 func (x *ListDomainsRequest) Reset() {
 	*x = ListDomainsRequest{}
-	mi := &file_kurz_v1_control_service_proto_msgTypes[22]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1618,7 +1671,7 @@ func (x *ListDomainsRequest) String() string {
 func (*ListDomainsRequest) ProtoMessage() {}
 
 func (x *ListDomainsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_control_service_proto_msgTypes[22]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1631,7 +1684,7 @@ func (x *ListDomainsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDomainsRequest.ProtoReflect.Descriptor instead.
 func (*ListDomainsRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{22}
+	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ListDomainsRequest) GetWorkspaceId() string {
@@ -1657,7 +1710,7 @@ type ListDomainsResponse struct {
 
 func (x *ListDomainsResponse) Reset() {
 	*x = ListDomainsResponse{}
-	mi := &file_kurz_v1_control_service_proto_msgTypes[23]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1669,7 +1722,7 @@ func (x *ListDomainsResponse) String() string {
 func (*ListDomainsResponse) ProtoMessage() {}
 
 func (x *ListDomainsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_control_service_proto_msgTypes[23]
+	mi := &file_kurz_v1_control_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1682,7 +1735,7 @@ func (x *ListDomainsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDomainsResponse.ProtoReflect.Descriptor instead.
 func (*ListDomainsResponse) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{23}
+	return file_kurz_v1_control_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListDomainsResponse) GetDomains() []*Domain {
@@ -1710,7 +1763,7 @@ const file_kurz_v1_control_service_proto_rawDesc = "" +
 	"\x04role\x18\t \x01(\tR\x04role\x125\n" +
 	"\vmemberships\x18\n" +
 	" \x03(\v2\x13.kurz.v1.MembershipR\vmemberships\x12\x1c\n" +
-	"\tsuspended\x18\v \x01(\bR\tsuspended\"\x90\x02\n" +
+	"\tsuspended\x18\v \x01(\bR\tsuspended\"\xaa\x02\n" +
 	"\tWorkspace\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1d\n" +
@@ -1720,7 +1773,11 @@ const file_kurz_v1_control_service_proto_rawDesc = "" +
 	"\n" +
 	"created_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x12%\n" +
 	"\x0edefault_domain\x18\x06 \x01(\tR\rdefaultDomain\x12\x1c\n" +
-	"\tsuspended\x18\a \x01(\bR\tsuspended\"\xe9\x01\n" +
+	"\tsuspended\x18\a \x01(\bR\tsuspended\x12\x18\n" +
+	"\aerasing\x18\b \x01(\bR\aerasing\"4\n" +
+	"\x16DeleteWorkspaceRequest\x12\x1a\n" +
+	"\x02id\x18\x01 \x01(\tB\n" +
+	"\xbaH\a\xc8\x01\x01r\x02(@R\x02id\"\xe9\x01\n" +
 	"\x10WorkspaceChanges\x12\x1c\n" +
 	"\x04name\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\xc8\x01R\x04name\x12&\n" +
 	"\n" +
@@ -1847,13 +1904,15 @@ const file_kurz_v1_control_service_proto_rawDesc = "" +
 	"\fworkspace_id\x18\x01 \x01(\tB\a\xbaH\x04r\x02(@R\vworkspaceId\x12\x10\n" +
 	"\x03all\x18\x02 \x01(\bR\x03all\"@\n" +
 	"\x13ListDomainsResponse\x12)\n" +
-	"\adomains\x18\x01 \x03(\v2\x0f.kurz.v1.DomainR\adomains2\xe2\t\n" +
+	"\adomains\x18\x01 \x03(\v2\x0f.kurz.v1.DomainR\adomains2\xca\n" +
+	"\n" +
 	"\x0eControlService\x12N\n" +
 	"\tGetCaller\x12\x19.kurz.v1.GetCallerRequest\x1a\x0f.kurz.v1.Caller\"\x15\x82\xd3\xe4\x93\x02\f\x12\n" +
 	"/v1/caller\x90\x02\x01\x12a\n" +
 	"\x0fCreateWorkspace\x12\x1f.kurz.v1.CreateWorkspaceRequest\x1a\x12.kurz.v1.Workspace\"\x19\x82\xd3\xe4\x93\x02\x13:\x01*\"\x0e/v1/workspaces\x12`\n" +
 	"\fGetWorkspace\x12\x1c.kurz.v1.GetWorkspaceRequest\x1a\x12.kurz.v1.Workspace\"\x1e\x82\xd3\xe4\x93\x02\x15\x12\x13/v1/workspaces/{id}\x90\x02\x01\x12n\n" +
-	"\x0fUpdateWorkspace\x12\x1f.kurz.v1.UpdateWorkspaceRequest\x1a\x12.kurz.v1.Workspace\"&\x82\xd3\xe4\x93\x02 :\tworkspace2\x13/v1/workspaces/{id}\x12l\n" +
+	"\x0fUpdateWorkspace\x12\x1f.kurz.v1.UpdateWorkspaceRequest\x1a\x12.kurz.v1.Workspace\"&\x82\xd3\xe4\x93\x02 :\tworkspace2\x13/v1/workspaces/{id}\x12f\n" +
+	"\x0fDeleteWorkspace\x12\x1f.kurz.v1.DeleteWorkspaceRequest\x1a\x12.kurz.v1.Workspace\"\x1e\x82\xd3\xe4\x93\x02\x15*\x13/v1/workspaces/{id}\x90\x02\x02\x12l\n" +
 	"\x0eListWorkspaces\x12\x1e.kurz.v1.ListWorkspacesRequest\x1a\x1f.kurz.v1.ListWorkspacesResponse\"\x19\x82\xd3\xe4\x93\x02\x10\x12\x0e/v1/workspaces\x90\x02\x01\x12I\n" +
 	"\tCreateKey\x12\x19.kurz.v1.CreateKeyRequest\x1a\f.kurz.v1.Key\"\x13\x82\xd3\xe4\x93\x02\r:\x01*\"\b/v1/keys\x12T\n" +
 	"\bListKeys\x12\x18.kurz.v1.ListKeysRequest\x1a\x19.kurz.v1.ListKeysResponse\"\x13\x82\xd3\xe4\x93\x02\n" +
@@ -1877,86 +1936,89 @@ func file_kurz_v1_control_service_proto_rawDescGZIP() []byte {
 	return file_kurz_v1_control_service_proto_rawDescData
 }
 
-var file_kurz_v1_control_service_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_kurz_v1_control_service_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_kurz_v1_control_service_proto_goTypes = []any{
 	(*GetCallerRequest)(nil),       // 0: kurz.v1.GetCallerRequest
 	(*Caller)(nil),                 // 1: kurz.v1.Caller
 	(*Workspace)(nil),              // 2: kurz.v1.Workspace
-	(*WorkspaceChanges)(nil),       // 3: kurz.v1.WorkspaceChanges
-	(*CreateWorkspaceRequest)(nil), // 4: kurz.v1.CreateWorkspaceRequest
-	(*GetWorkspaceRequest)(nil),    // 5: kurz.v1.GetWorkspaceRequest
-	(*UpdateWorkspaceRequest)(nil), // 6: kurz.v1.UpdateWorkspaceRequest
-	(*ListWorkspacesRequest)(nil),  // 7: kurz.v1.ListWorkspacesRequest
-	(*ListWorkspacesResponse)(nil), // 8: kurz.v1.ListWorkspacesResponse
-	(*Key)(nil),                    // 9: kurz.v1.Key
-	(*CreateKeyRequest)(nil),       // 10: kurz.v1.CreateKeyRequest
-	(*ListKeysRequest)(nil),        // 11: kurz.v1.ListKeysRequest
-	(*ListKeysResponse)(nil),       // 12: kurz.v1.ListKeysResponse
-	(*RevokeKeyRequest)(nil),       // 13: kurz.v1.RevokeKeyRequest
-	(*RotateAdminKeyRequest)(nil),  // 14: kurz.v1.RotateAdminKeyRequest
-	(*RotateAdminKeyResponse)(nil), // 15: kurz.v1.RotateAdminKeyResponse
-	(*Domain)(nil),                 // 16: kurz.v1.Domain
-	(*DomainChanges)(nil),          // 17: kurz.v1.DomainChanges
-	(*DomainSettings)(nil),         // 18: kurz.v1.DomainSettings
-	(*CreateDomainRequest)(nil),    // 19: kurz.v1.CreateDomainRequest
-	(*UpdateDomainRequest)(nil),    // 20: kurz.v1.UpdateDomainRequest
-	(*RetireDomainRequest)(nil),    // 21: kurz.v1.RetireDomainRequest
-	(*ListDomainsRequest)(nil),     // 22: kurz.v1.ListDomainsRequest
-	(*ListDomainsResponse)(nil),    // 23: kurz.v1.ListDomainsResponse
-	(*Membership)(nil),             // 24: kurz.v1.Membership
-	(*durationpb.Duration)(nil),    // 25: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),  // 26: google.protobuf.Timestamp
-	(*fieldmaskpb.FieldMask)(nil),  // 27: google.protobuf.FieldMask
+	(*DeleteWorkspaceRequest)(nil), // 3: kurz.v1.DeleteWorkspaceRequest
+	(*WorkspaceChanges)(nil),       // 4: kurz.v1.WorkspaceChanges
+	(*CreateWorkspaceRequest)(nil), // 5: kurz.v1.CreateWorkspaceRequest
+	(*GetWorkspaceRequest)(nil),    // 6: kurz.v1.GetWorkspaceRequest
+	(*UpdateWorkspaceRequest)(nil), // 7: kurz.v1.UpdateWorkspaceRequest
+	(*ListWorkspacesRequest)(nil),  // 8: kurz.v1.ListWorkspacesRequest
+	(*ListWorkspacesResponse)(nil), // 9: kurz.v1.ListWorkspacesResponse
+	(*Key)(nil),                    // 10: kurz.v1.Key
+	(*CreateKeyRequest)(nil),       // 11: kurz.v1.CreateKeyRequest
+	(*ListKeysRequest)(nil),        // 12: kurz.v1.ListKeysRequest
+	(*ListKeysResponse)(nil),       // 13: kurz.v1.ListKeysResponse
+	(*RevokeKeyRequest)(nil),       // 14: kurz.v1.RevokeKeyRequest
+	(*RotateAdminKeyRequest)(nil),  // 15: kurz.v1.RotateAdminKeyRequest
+	(*RotateAdminKeyResponse)(nil), // 16: kurz.v1.RotateAdminKeyResponse
+	(*Domain)(nil),                 // 17: kurz.v1.Domain
+	(*DomainChanges)(nil),          // 18: kurz.v1.DomainChanges
+	(*DomainSettings)(nil),         // 19: kurz.v1.DomainSettings
+	(*CreateDomainRequest)(nil),    // 20: kurz.v1.CreateDomainRequest
+	(*UpdateDomainRequest)(nil),    // 21: kurz.v1.UpdateDomainRequest
+	(*RetireDomainRequest)(nil),    // 22: kurz.v1.RetireDomainRequest
+	(*ListDomainsRequest)(nil),     // 23: kurz.v1.ListDomainsRequest
+	(*ListDomainsResponse)(nil),    // 24: kurz.v1.ListDomainsResponse
+	(*Membership)(nil),             // 25: kurz.v1.Membership
+	(*durationpb.Duration)(nil),    // 26: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),  // 27: google.protobuf.Timestamp
+	(*fieldmaskpb.FieldMask)(nil),  // 28: google.protobuf.FieldMask
 }
 var file_kurz_v1_control_service_proto_depIdxs = []int32{
-	24, // 0: kurz.v1.Caller.memberships:type_name -> kurz.v1.Membership
-	25, // 1: kurz.v1.Workspace.default_expiry:type_name -> google.protobuf.Duration
-	26, // 2: kurz.v1.Workspace.created_at:type_name -> google.protobuf.Timestamp
-	25, // 3: kurz.v1.WorkspaceChanges.default_expiry:type_name -> google.protobuf.Duration
-	25, // 4: kurz.v1.CreateWorkspaceRequest.default_expiry:type_name -> google.protobuf.Duration
-	3,  // 5: kurz.v1.UpdateWorkspaceRequest.workspace:type_name -> kurz.v1.WorkspaceChanges
-	27, // 6: kurz.v1.UpdateWorkspaceRequest.update_mask:type_name -> google.protobuf.FieldMask
+	25, // 0: kurz.v1.Caller.memberships:type_name -> kurz.v1.Membership
+	26, // 1: kurz.v1.Workspace.default_expiry:type_name -> google.protobuf.Duration
+	27, // 2: kurz.v1.Workspace.created_at:type_name -> google.protobuf.Timestamp
+	26, // 3: kurz.v1.WorkspaceChanges.default_expiry:type_name -> google.protobuf.Duration
+	26, // 4: kurz.v1.CreateWorkspaceRequest.default_expiry:type_name -> google.protobuf.Duration
+	4,  // 5: kurz.v1.UpdateWorkspaceRequest.workspace:type_name -> kurz.v1.WorkspaceChanges
+	28, // 6: kurz.v1.UpdateWorkspaceRequest.update_mask:type_name -> google.protobuf.FieldMask
 	2,  // 7: kurz.v1.ListWorkspacesResponse.workspaces:type_name -> kurz.v1.Workspace
-	26, // 8: kurz.v1.Key.created_at:type_name -> google.protobuf.Timestamp
-	26, // 9: kurz.v1.Key.revoked_at:type_name -> google.protobuf.Timestamp
-	26, // 10: kurz.v1.Key.expires_at:type_name -> google.protobuf.Timestamp
-	26, // 11: kurz.v1.Key.last_used_at:type_name -> google.protobuf.Timestamp
-	26, // 12: kurz.v1.CreateKeyRequest.expires_at:type_name -> google.protobuf.Timestamp
-	9,  // 13: kurz.v1.ListKeysResponse.keys:type_name -> kurz.v1.Key
-	26, // 14: kurz.v1.Domain.created_at:type_name -> google.protobuf.Timestamp
-	26, // 15: kurz.v1.Domain.retired_at:type_name -> google.protobuf.Timestamp
-	18, // 16: kurz.v1.DomainChanges.expected:type_name -> kurz.v1.DomainSettings
-	17, // 17: kurz.v1.UpdateDomainRequest.domain:type_name -> kurz.v1.DomainChanges
-	27, // 18: kurz.v1.UpdateDomainRequest.update_mask:type_name -> google.protobuf.FieldMask
-	16, // 19: kurz.v1.ListDomainsResponse.domains:type_name -> kurz.v1.Domain
+	27, // 8: kurz.v1.Key.created_at:type_name -> google.protobuf.Timestamp
+	27, // 9: kurz.v1.Key.revoked_at:type_name -> google.protobuf.Timestamp
+	27, // 10: kurz.v1.Key.expires_at:type_name -> google.protobuf.Timestamp
+	27, // 11: kurz.v1.Key.last_used_at:type_name -> google.protobuf.Timestamp
+	27, // 12: kurz.v1.CreateKeyRequest.expires_at:type_name -> google.protobuf.Timestamp
+	10, // 13: kurz.v1.ListKeysResponse.keys:type_name -> kurz.v1.Key
+	27, // 14: kurz.v1.Domain.created_at:type_name -> google.protobuf.Timestamp
+	27, // 15: kurz.v1.Domain.retired_at:type_name -> google.protobuf.Timestamp
+	19, // 16: kurz.v1.DomainChanges.expected:type_name -> kurz.v1.DomainSettings
+	18, // 17: kurz.v1.UpdateDomainRequest.domain:type_name -> kurz.v1.DomainChanges
+	28, // 18: kurz.v1.UpdateDomainRequest.update_mask:type_name -> google.protobuf.FieldMask
+	17, // 19: kurz.v1.ListDomainsResponse.domains:type_name -> kurz.v1.Domain
 	0,  // 20: kurz.v1.ControlService.GetCaller:input_type -> kurz.v1.GetCallerRequest
-	4,  // 21: kurz.v1.ControlService.CreateWorkspace:input_type -> kurz.v1.CreateWorkspaceRequest
-	5,  // 22: kurz.v1.ControlService.GetWorkspace:input_type -> kurz.v1.GetWorkspaceRequest
-	6,  // 23: kurz.v1.ControlService.UpdateWorkspace:input_type -> kurz.v1.UpdateWorkspaceRequest
-	7,  // 24: kurz.v1.ControlService.ListWorkspaces:input_type -> kurz.v1.ListWorkspacesRequest
-	10, // 25: kurz.v1.ControlService.CreateKey:input_type -> kurz.v1.CreateKeyRequest
-	11, // 26: kurz.v1.ControlService.ListKeys:input_type -> kurz.v1.ListKeysRequest
-	13, // 27: kurz.v1.ControlService.RevokeKey:input_type -> kurz.v1.RevokeKeyRequest
-	14, // 28: kurz.v1.ControlService.RotateAdminKey:input_type -> kurz.v1.RotateAdminKeyRequest
-	19, // 29: kurz.v1.ControlService.CreateDomain:input_type -> kurz.v1.CreateDomainRequest
-	20, // 30: kurz.v1.ControlService.UpdateDomain:input_type -> kurz.v1.UpdateDomainRequest
-	21, // 31: kurz.v1.ControlService.RetireDomain:input_type -> kurz.v1.RetireDomainRequest
-	22, // 32: kurz.v1.ControlService.ListDomains:input_type -> kurz.v1.ListDomainsRequest
-	1,  // 33: kurz.v1.ControlService.GetCaller:output_type -> kurz.v1.Caller
-	2,  // 34: kurz.v1.ControlService.CreateWorkspace:output_type -> kurz.v1.Workspace
-	2,  // 35: kurz.v1.ControlService.GetWorkspace:output_type -> kurz.v1.Workspace
-	2,  // 36: kurz.v1.ControlService.UpdateWorkspace:output_type -> kurz.v1.Workspace
-	8,  // 37: kurz.v1.ControlService.ListWorkspaces:output_type -> kurz.v1.ListWorkspacesResponse
-	9,  // 38: kurz.v1.ControlService.CreateKey:output_type -> kurz.v1.Key
-	12, // 39: kurz.v1.ControlService.ListKeys:output_type -> kurz.v1.ListKeysResponse
-	9,  // 40: kurz.v1.ControlService.RevokeKey:output_type -> kurz.v1.Key
-	15, // 41: kurz.v1.ControlService.RotateAdminKey:output_type -> kurz.v1.RotateAdminKeyResponse
-	16, // 42: kurz.v1.ControlService.CreateDomain:output_type -> kurz.v1.Domain
-	16, // 43: kurz.v1.ControlService.UpdateDomain:output_type -> kurz.v1.Domain
-	16, // 44: kurz.v1.ControlService.RetireDomain:output_type -> kurz.v1.Domain
-	23, // 45: kurz.v1.ControlService.ListDomains:output_type -> kurz.v1.ListDomainsResponse
-	33, // [33:46] is the sub-list for method output_type
-	20, // [20:33] is the sub-list for method input_type
+	5,  // 21: kurz.v1.ControlService.CreateWorkspace:input_type -> kurz.v1.CreateWorkspaceRequest
+	6,  // 22: kurz.v1.ControlService.GetWorkspace:input_type -> kurz.v1.GetWorkspaceRequest
+	7,  // 23: kurz.v1.ControlService.UpdateWorkspace:input_type -> kurz.v1.UpdateWorkspaceRequest
+	3,  // 24: kurz.v1.ControlService.DeleteWorkspace:input_type -> kurz.v1.DeleteWorkspaceRequest
+	8,  // 25: kurz.v1.ControlService.ListWorkspaces:input_type -> kurz.v1.ListWorkspacesRequest
+	11, // 26: kurz.v1.ControlService.CreateKey:input_type -> kurz.v1.CreateKeyRequest
+	12, // 27: kurz.v1.ControlService.ListKeys:input_type -> kurz.v1.ListKeysRequest
+	14, // 28: kurz.v1.ControlService.RevokeKey:input_type -> kurz.v1.RevokeKeyRequest
+	15, // 29: kurz.v1.ControlService.RotateAdminKey:input_type -> kurz.v1.RotateAdminKeyRequest
+	20, // 30: kurz.v1.ControlService.CreateDomain:input_type -> kurz.v1.CreateDomainRequest
+	21, // 31: kurz.v1.ControlService.UpdateDomain:input_type -> kurz.v1.UpdateDomainRequest
+	22, // 32: kurz.v1.ControlService.RetireDomain:input_type -> kurz.v1.RetireDomainRequest
+	23, // 33: kurz.v1.ControlService.ListDomains:input_type -> kurz.v1.ListDomainsRequest
+	1,  // 34: kurz.v1.ControlService.GetCaller:output_type -> kurz.v1.Caller
+	2,  // 35: kurz.v1.ControlService.CreateWorkspace:output_type -> kurz.v1.Workspace
+	2,  // 36: kurz.v1.ControlService.GetWorkspace:output_type -> kurz.v1.Workspace
+	2,  // 37: kurz.v1.ControlService.UpdateWorkspace:output_type -> kurz.v1.Workspace
+	2,  // 38: kurz.v1.ControlService.DeleteWorkspace:output_type -> kurz.v1.Workspace
+	9,  // 39: kurz.v1.ControlService.ListWorkspaces:output_type -> kurz.v1.ListWorkspacesResponse
+	10, // 40: kurz.v1.ControlService.CreateKey:output_type -> kurz.v1.Key
+	13, // 41: kurz.v1.ControlService.ListKeys:output_type -> kurz.v1.ListKeysResponse
+	10, // 42: kurz.v1.ControlService.RevokeKey:output_type -> kurz.v1.Key
+	16, // 43: kurz.v1.ControlService.RotateAdminKey:output_type -> kurz.v1.RotateAdminKeyResponse
+	17, // 44: kurz.v1.ControlService.CreateDomain:output_type -> kurz.v1.Domain
+	17, // 45: kurz.v1.ControlService.UpdateDomain:output_type -> kurz.v1.Domain
+	17, // 46: kurz.v1.ControlService.RetireDomain:output_type -> kurz.v1.Domain
+	24, // 47: kurz.v1.ControlService.ListDomains:output_type -> kurz.v1.ListDomainsResponse
+	34, // [34:48] is the sub-list for method output_type
+	20, // [20:34] is the sub-list for method input_type
 	20, // [20:20] is the sub-list for extension type_name
 	20, // [20:20] is the sub-list for extension extendee
 	0,  // [0:20] is the sub-list for field type_name
@@ -1974,7 +2036,7 @@ func file_kurz_v1_control_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kurz_v1_control_service_proto_rawDesc), len(file_kurz_v1_control_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   24,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -23,6 +23,7 @@ const (
 	ControlService_CreateWorkspace_FullMethodName = "/kurz.v1.ControlService/CreateWorkspace"
 	ControlService_GetWorkspace_FullMethodName    = "/kurz.v1.ControlService/GetWorkspace"
 	ControlService_UpdateWorkspace_FullMethodName = "/kurz.v1.ControlService/UpdateWorkspace"
+	ControlService_DeleteWorkspace_FullMethodName = "/kurz.v1.ControlService/DeleteWorkspace"
 	ControlService_ListWorkspaces_FullMethodName  = "/kurz.v1.ControlService/ListWorkspaces"
 	ControlService_CreateKey_FullMethodName       = "/kurz.v1.ControlService/CreateKey"
 	ControlService_ListKeys_FullMethodName        = "/kurz.v1.ControlService/ListKeys"
@@ -57,6 +58,12 @@ type ControlServiceClient interface {
 	// A workspace's own admins may change default_domain. All else is for the admin
 	// key only. Over REST, only the fields sent change, and null clears one.
 	UpdateWorkspace(ctx context.Context, in *UpdateWorkspaceRequest, opts ...grpc.CallOption) (*Workspace, error)
+	// Erase a workspace for good
+	//
+	// For the admin key only. The workspace must be suspended. Its links are
+	// purged, and all else that it has is erased. That goes on in the background:
+	// the workspace has erasing set meanwhile, and is not found afterwards.
+	DeleteWorkspace(ctx context.Context, in *DeleteWorkspaceRequest, opts ...grpc.CallOption) (*Workspace, error)
 	// List workspaces
 	//
 	// For the admin key only.
@@ -143,6 +150,16 @@ func (c *controlServiceClient) UpdateWorkspace(ctx context.Context, in *UpdateWo
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Workspace)
 	err := c.cc.Invoke(ctx, ControlService_UpdateWorkspace_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *controlServiceClient) DeleteWorkspace(ctx context.Context, in *DeleteWorkspaceRequest, opts ...grpc.CallOption) (*Workspace, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Workspace)
+	err := c.cc.Invoke(ctx, ControlService_DeleteWorkspace_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -262,6 +279,12 @@ type ControlServiceServer interface {
 	// A workspace's own admins may change default_domain. All else is for the admin
 	// key only. Over REST, only the fields sent change, and null clears one.
 	UpdateWorkspace(context.Context, *UpdateWorkspaceRequest) (*Workspace, error)
+	// Erase a workspace for good
+	//
+	// For the admin key only. The workspace must be suspended. Its links are
+	// purged, and all else that it has is erased. That goes on in the background:
+	// the workspace has erasing set meanwhile, and is not found afterwards.
+	DeleteWorkspace(context.Context, *DeleteWorkspaceRequest) (*Workspace, error)
 	// List workspaces
 	//
 	// For the admin key only.
@@ -325,6 +348,9 @@ func (UnimplementedControlServiceServer) GetWorkspace(context.Context, *GetWorks
 }
 func (UnimplementedControlServiceServer) UpdateWorkspace(context.Context, *UpdateWorkspaceRequest) (*Workspace, error) {
 	return nil, status.Error(codes.Unimplemented, "method UpdateWorkspace not implemented")
+}
+func (UnimplementedControlServiceServer) DeleteWorkspace(context.Context, *DeleteWorkspaceRequest) (*Workspace, error) {
+	return nil, status.Error(codes.Unimplemented, "method DeleteWorkspace not implemented")
 }
 func (UnimplementedControlServiceServer) ListWorkspaces(context.Context, *ListWorkspacesRequest) (*ListWorkspacesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListWorkspaces not implemented")
@@ -442,6 +468,24 @@ func _ControlService_UpdateWorkspace_Handler(srv interface{}, ctx context.Contex
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(ControlServiceServer).UpdateWorkspace(ctx, req.(*UpdateWorkspaceRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ControlService_DeleteWorkspace_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DeleteWorkspaceRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ControlServiceServer).DeleteWorkspace(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ControlService_DeleteWorkspace_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ControlServiceServer).DeleteWorkspace(ctx, req.(*DeleteWorkspaceRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -630,6 +674,10 @@ var ControlService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "UpdateWorkspace",
 			Handler:    _ControlService_UpdateWorkspace_Handler,
+		},
+		{
+			MethodName: "DeleteWorkspace",
+			Handler:    _ControlService_DeleteWorkspace_Handler,
 		},
 		{
 			MethodName: "ListWorkspaces",

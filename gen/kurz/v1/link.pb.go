@@ -38,7 +38,7 @@ const (
 	LinkState_LINK_STATE_DISABLED LinkState = 4
 	// Answers 410 after a takedown, or while a destination is on the blocklist.
 	LinkState_LINK_STATE_BLOCKED LinkState = 5
-	// Answers 410. Can be restored for 30 days.
+	// Answers 410. Can be restored for 30 days, unless it is purged.
 	LinkState_LINK_STATE_DELETED LinkState = 6
 )
 
@@ -148,6 +148,8 @@ type Link struct {
 	// The name of the key or the person in created_by. Set only by a GetLink with
 	// with_creator.
 	CreatedByName *string `protobuf:"bytes,32,opt,name=created_by_name,json=createdByName,proto3,oneof" json:"created_by_name,omitempty"`
+	// Set once the link is purged. It then has only its code, and its state is LINK_STATE_DELETED.
+	PurgedAt      *timestamppb.Timestamp `protobuf:"bytes,34,opt,name=purged_at,json=purgedAt,proto3" json:"purged_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -411,6 +413,13 @@ func (x *Link) GetCreatedByName() string {
 		return *x.CreatedByName
 	}
 	return ""
+}
+
+func (x *Link) GetPurgedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.PurgedAt
+	}
+	return nil
 }
 
 // Sends the visitors who match all of its conditions to another destination.
@@ -721,7 +730,7 @@ var File_kurz_v1_link_proto protoreflect.FileDescriptor
 
 const file_kurz_v1_link_proto_rawDesc = "" +
 	"\n" +
-	"\x12kurz/v1/link.proto\x12\akurz.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xae\n" +
+	"\x12kurz/v1/link.proto\x12\akurz.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe7\n" +
 	"\n" +
 	"\x04Link\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x1b\n" +
@@ -766,7 +775,8 @@ const file_kurz_v1_link_proto_rawDesc = "" +
 	"\bowner_id\x18\x1e \x01(\tR\aownerId\x12\x1d\n" +
 	"\n" +
 	"owner_name\x18\x1f \x01(\tR\townerName\x12+\n" +
-	"\x0fcreated_by_name\x18  \x01(\tH\x01R\rcreatedByName\x88\x01\x01\x1a;\n" +
+	"\x0fcreated_by_name\x18  \x01(\tH\x01R\rcreatedByName\x88\x01\x01\x127\n" +
+	"\tpurged_at\x18\" \x01(\v2\x1a.google.protobuf.TimestampR\bpurgedAt\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\t\n" +
@@ -848,16 +858,17 @@ var file_kurz_v1_link_proto_depIdxs = []int32{
 	7,  // 6: kurz.v1.Link.deleted_at:type_name -> google.protobuf.Timestamp
 	2,  // 7: kurz.v1.Link.rules:type_name -> kurz.v1.Rule
 	3,  // 8: kurz.v1.Link.variants:type_name -> kurz.v1.Variant
-	6,  // 9: kurz.v1.LinkChanges.metadata:type_name -> kurz.v1.LinkChanges.MetadataEntry
-	7,  // 10: kurz.v1.LinkChanges.expires_at:type_name -> google.protobuf.Timestamp
-	7,  // 11: kurz.v1.LinkChanges.starts_at:type_name -> google.protobuf.Timestamp
-	2,  // 12: kurz.v1.LinkChanges.rules:type_name -> kurz.v1.Rule
-	3,  // 13: kurz.v1.LinkChanges.variants:type_name -> kurz.v1.Variant
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	7,  // 9: kurz.v1.Link.purged_at:type_name -> google.protobuf.Timestamp
+	6,  // 10: kurz.v1.LinkChanges.metadata:type_name -> kurz.v1.LinkChanges.MetadataEntry
+	7,  // 11: kurz.v1.LinkChanges.expires_at:type_name -> google.protobuf.Timestamp
+	7,  // 12: kurz.v1.LinkChanges.starts_at:type_name -> google.protobuf.Timestamp
+	2,  // 13: kurz.v1.LinkChanges.rules:type_name -> kurz.v1.Rule
+	3,  // 14: kurz.v1.LinkChanges.variants:type_name -> kurz.v1.Variant
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_kurz_v1_link_proto_init() }

@@ -412,6 +412,606 @@ func (*BatchCreateResult_Link) isBatchCreateResult_Result() {}
 
 func (*BatchCreateResult_Error) isBatchCreateResult_Result() {}
 
+type BatchUpdateLinksRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 1 to 1,000 links.
+	Links []*LinkUpdate `protobuf:"bytes,1,rep,name=links,proto3" json:"links,omitempty"`
+	// Tags to add to every link, which keeps its others. Up to 100. They are added
+	// after remove_tags has been applied.
+	AddTags []string `protobuf:"bytes,2,rep,name=add_tags,json=addTags,proto3" json:"add_tags,omitempty"`
+	// Tags to remove from every link. Up to 100. Letter case is ignored.
+	RemoveTags []string `protobuf:"bytes,3,rep,name=remove_tags,json=removeTags,proto3" json:"remove_tags,omitempty"`
+	// Empty means the caller's workspace. Only the server's admin may give another.
+	WorkspaceId   string `protobuf:"bytes,4,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BatchUpdateLinksRequest) Reset() {
+	*x = BatchUpdateLinksRequest{}
+	mi := &file_kurz_v1_link_service_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BatchUpdateLinksRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BatchUpdateLinksRequest) ProtoMessage() {}
+
+func (x *BatchUpdateLinksRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_v1_link_service_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BatchUpdateLinksRequest.ProtoReflect.Descriptor instead.
+func (*BatchUpdateLinksRequest) Descriptor() ([]byte, []int) {
+	return file_kurz_v1_link_service_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *BatchUpdateLinksRequest) GetLinks() []*LinkUpdate {
+	if x != nil {
+		return x.Links
+	}
+	return nil
+}
+
+func (x *BatchUpdateLinksRequest) GetAddTags() []string {
+	if x != nil {
+		return x.AddTags
+	}
+	return nil
+}
+
+func (x *BatchUpdateLinksRequest) GetRemoveTags() []string {
+	if x != nil {
+		return x.RemoveTags
+	}
+	return nil
+}
+
+func (x *BatchUpdateLinksRequest) GetWorkspaceId() string {
+	if x != nil {
+		return x.WorkspaceId
+	}
+	return ""
+}
+
+// One row of a batch update. It has the fields of LinkChanges, with the same rules.
+type LinkUpdate struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Code  string                 `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
+	// Empty means the default domain.
+	Domain string `protobuf:"bytes,2,opt,name=domain,proto3" json:"domain,omitempty"`
+	// If set, the row is refused with ABORTED (409) unless the link still has this version.
+	Version *int64 `protobuf:"varint,3,opt,name=version,proto3,oneof" json:"version,omitempty"`
+	// The fields to apply. Without a mask, all non-empty fields are applied.
+	UpdateMask     *fieldmaskpb.FieldMask `protobuf:"bytes,4,opt,name=update_mask,json=updateMask,proto3" json:"update_mask,omitempty"`
+	Url            string                 `protobuf:"bytes,5,opt,name=url,proto3" json:"url,omitempty"`
+	Title          string                 `protobuf:"bytes,6,opt,name=title,proto3" json:"title,omitempty"`
+	Tags           []string               `protobuf:"bytes,7,rep,name=tags,proto3" json:"tags,omitempty"`
+	Metadata       map[string]string      `protobuf:"bytes,8,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	ExpiresAt      *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	StartsAt       *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=starts_at,json=startsAt,proto3" json:"starts_at,omitempty"`
+	Disabled       bool                   `protobuf:"varint,11,opt,name=disabled,proto3" json:"disabled,omitempty"`
+	RedirectStatus int32                  `protobuf:"varint,12,opt,name=redirect_status,json=redirectStatus,proto3" json:"redirect_status,omitempty"`
+	ForwardQuery   bool                   `protobuf:"varint,13,opt,name=forward_query,json=forwardQuery,proto3" json:"forward_query,omitempty"`
+	Password       string                 `protobuf:"bytes,14,opt,name=password,proto3" json:"password,omitempty"`
+	MaxClicks      int64                  `protobuf:"varint,15,opt,name=max_clicks,json=maxClicks,proto3" json:"max_clicks,omitempty"`
+	Rules          []*Rule                `protobuf:"bytes,16,rep,name=rules,proto3" json:"rules,omitempty"`
+	Variants       []*Variant             `protobuf:"bytes,17,rep,name=variants,proto3" json:"variants,omitempty"`
+	OwnerId        string                 `protobuf:"bytes,18,opt,name=owner_id,json=ownerId,proto3" json:"owner_id,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *LinkUpdate) Reset() {
+	*x = LinkUpdate{}
+	mi := &file_kurz_v1_link_service_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LinkUpdate) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LinkUpdate) ProtoMessage() {}
+
+func (x *LinkUpdate) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_v1_link_service_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LinkUpdate.ProtoReflect.Descriptor instead.
+func (*LinkUpdate) Descriptor() ([]byte, []int) {
+	return file_kurz_v1_link_service_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *LinkUpdate) GetCode() string {
+	if x != nil {
+		return x.Code
+	}
+	return ""
+}
+
+func (x *LinkUpdate) GetDomain() string {
+	if x != nil {
+		return x.Domain
+	}
+	return ""
+}
+
+func (x *LinkUpdate) GetVersion() int64 {
+	if x != nil && x.Version != nil {
+		return *x.Version
+	}
+	return 0
+}
+
+func (x *LinkUpdate) GetUpdateMask() *fieldmaskpb.FieldMask {
+	if x != nil {
+		return x.UpdateMask
+	}
+	return nil
+}
+
+func (x *LinkUpdate) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *LinkUpdate) GetTitle() string {
+	if x != nil {
+		return x.Title
+	}
+	return ""
+}
+
+func (x *LinkUpdate) GetTags() []string {
+	if x != nil {
+		return x.Tags
+	}
+	return nil
+}
+
+func (x *LinkUpdate) GetMetadata() map[string]string {
+	if x != nil {
+		return x.Metadata
+	}
+	return nil
+}
+
+func (x *LinkUpdate) GetExpiresAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpiresAt
+	}
+	return nil
+}
+
+func (x *LinkUpdate) GetStartsAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.StartsAt
+	}
+	return nil
+}
+
+func (x *LinkUpdate) GetDisabled() bool {
+	if x != nil {
+		return x.Disabled
+	}
+	return false
+}
+
+func (x *LinkUpdate) GetRedirectStatus() int32 {
+	if x != nil {
+		return x.RedirectStatus
+	}
+	return 0
+}
+
+func (x *LinkUpdate) GetForwardQuery() bool {
+	if x != nil {
+		return x.ForwardQuery
+	}
+	return false
+}
+
+func (x *LinkUpdate) GetPassword() string {
+	if x != nil {
+		return x.Password
+	}
+	return ""
+}
+
+func (x *LinkUpdate) GetMaxClicks() int64 {
+	if x != nil {
+		return x.MaxClicks
+	}
+	return 0
+}
+
+func (x *LinkUpdate) GetRules() []*Rule {
+	if x != nil {
+		return x.Rules
+	}
+	return nil
+}
+
+func (x *LinkUpdate) GetVariants() []*Variant {
+	if x != nil {
+		return x.Variants
+	}
+	return nil
+}
+
+func (x *LinkUpdate) GetOwnerId() string {
+	if x != nil {
+		return x.OwnerId
+	}
+	return ""
+}
+
+type BatchUpdateLinksResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One for each row, in order.
+	Results       []*BatchResult `protobuf:"bytes,1,rep,name=results,proto3" json:"results,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BatchUpdateLinksResponse) Reset() {
+	*x = BatchUpdateLinksResponse{}
+	mi := &file_kurz_v1_link_service_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BatchUpdateLinksResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BatchUpdateLinksResponse) ProtoMessage() {}
+
+func (x *BatchUpdateLinksResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_v1_link_service_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BatchUpdateLinksResponse.ProtoReflect.Descriptor instead.
+func (*BatchUpdateLinksResponse) Descriptor() ([]byte, []int) {
+	return file_kurz_v1_link_service_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *BatchUpdateLinksResponse) GetResults() []*BatchResult {
+	if x != nil {
+		return x.Results
+	}
+	return nil
+}
+
+type BatchDeleteLinksRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 1 to 1,000 links.
+	Links []*LinkName `protobuf:"bytes,1,rep,name=links,proto3" json:"links,omitempty"`
+	// Empty means the caller's workspace. Only the server's admin may give another.
+	WorkspaceId   string `protobuf:"bytes,2,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BatchDeleteLinksRequest) Reset() {
+	*x = BatchDeleteLinksRequest{}
+	mi := &file_kurz_v1_link_service_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BatchDeleteLinksRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BatchDeleteLinksRequest) ProtoMessage() {}
+
+func (x *BatchDeleteLinksRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_v1_link_service_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BatchDeleteLinksRequest.ProtoReflect.Descriptor instead.
+func (*BatchDeleteLinksRequest) Descriptor() ([]byte, []int) {
+	return file_kurz_v1_link_service_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *BatchDeleteLinksRequest) GetLinks() []*LinkName {
+	if x != nil {
+		return x.Links
+	}
+	return nil
+}
+
+func (x *BatchDeleteLinksRequest) GetWorkspaceId() string {
+	if x != nil {
+		return x.WorkspaceId
+	}
+	return ""
+}
+
+// Names one link.
+type LinkName struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Code  string                 `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
+	// Empty means the default domain.
+	Domain        string `protobuf:"bytes,2,opt,name=domain,proto3" json:"domain,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LinkName) Reset() {
+	*x = LinkName{}
+	mi := &file_kurz_v1_link_service_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LinkName) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LinkName) ProtoMessage() {}
+
+func (x *LinkName) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_v1_link_service_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LinkName.ProtoReflect.Descriptor instead.
+func (*LinkName) Descriptor() ([]byte, []int) {
+	return file_kurz_v1_link_service_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *LinkName) GetCode() string {
+	if x != nil {
+		return x.Code
+	}
+	return ""
+}
+
+func (x *LinkName) GetDomain() string {
+	if x != nil {
+		return x.Domain
+	}
+	return ""
+}
+
+type BatchDeleteLinksResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One for each row, in order.
+	Results       []*BatchResult `protobuf:"bytes,1,rep,name=results,proto3" json:"results,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BatchDeleteLinksResponse) Reset() {
+	*x = BatchDeleteLinksResponse{}
+	mi := &file_kurz_v1_link_service_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BatchDeleteLinksResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BatchDeleteLinksResponse) ProtoMessage() {}
+
+func (x *BatchDeleteLinksResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_v1_link_service_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BatchDeleteLinksResponse.ProtoReflect.Descriptor instead.
+func (*BatchDeleteLinksResponse) Descriptor() ([]byte, []int) {
+	return file_kurz_v1_link_service_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *BatchDeleteLinksResponse) GetResults() []*BatchResult {
+	if x != nil {
+		return x.Results
+	}
+	return nil
+}
+
+// The link as a row has left it, or why the row was refused.
+type BatchResult struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to Result:
+	//
+	//	*BatchResult_Link
+	//	*BatchResult_Error
+	Result        isBatchResult_Result `protobuf_oneof:"result"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BatchResult) Reset() {
+	*x = BatchResult{}
+	mi := &file_kurz_v1_link_service_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BatchResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BatchResult) ProtoMessage() {}
+
+func (x *BatchResult) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_v1_link_service_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BatchResult.ProtoReflect.Descriptor instead.
+func (*BatchResult) Descriptor() ([]byte, []int) {
+	return file_kurz_v1_link_service_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *BatchResult) GetResult() isBatchResult_Result {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
+func (x *BatchResult) GetLink() *Link {
+	if x != nil {
+		if x, ok := x.Result.(*BatchResult_Link); ok {
+			return x.Link
+		}
+	}
+	return nil
+}
+
+func (x *BatchResult) GetError() *status.Status {
+	if x != nil {
+		if x, ok := x.Result.(*BatchResult_Error); ok {
+			return x.Error
+		}
+	}
+	return nil
+}
+
+type isBatchResult_Result interface {
+	isBatchResult_Result()
+}
+
+type BatchResult_Link struct {
+	Link *Link `protobuf:"bytes,1,opt,name=link,proto3,oneof"`
+}
+
+type BatchResult_Error struct {
+	Error *status.Status `protobuf:"bytes,2,opt,name=error,proto3,oneof"`
+}
+
+func (*BatchResult_Link) isBatchResult_Result() {}
+
+func (*BatchResult_Error) isBatchResult_Result() {}
+
+type PurgeLinkRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Code  string                 `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
+	// Empty means the default domain.
+	Domain string `protobuf:"bytes,2,opt,name=domain,proto3" json:"domain,omitempty"`
+	// Empty means the caller's workspace. Only the server's admin may give another.
+	WorkspaceId   string `protobuf:"bytes,3,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PurgeLinkRequest) Reset() {
+	*x = PurgeLinkRequest{}
+	mi := &file_kurz_v1_link_service_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PurgeLinkRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PurgeLinkRequest) ProtoMessage() {}
+
+func (x *PurgeLinkRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_v1_link_service_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PurgeLinkRequest.ProtoReflect.Descriptor instead.
+func (*PurgeLinkRequest) Descriptor() ([]byte, []int) {
+	return file_kurz_v1_link_service_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *PurgeLinkRequest) GetCode() string {
+	if x != nil {
+		return x.Code
+	}
+	return ""
+}
+
+func (x *PurgeLinkRequest) GetDomain() string {
+	if x != nil {
+		return x.Domain
+	}
+	return ""
+}
+
+func (x *PurgeLinkRequest) GetWorkspaceId() string {
+	if x != nil {
+		return x.WorkspaceId
+	}
+	return ""
+}
+
 type BlockLinkRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Code  string                 `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
@@ -427,7 +1027,7 @@ type BlockLinkRequest struct {
 
 func (x *BlockLinkRequest) Reset() {
 	*x = BlockLinkRequest{}
-	mi := &file_kurz_v1_link_service_proto_msgTypes[4]
+	mi := &file_kurz_v1_link_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -439,7 +1039,7 @@ func (x *BlockLinkRequest) String() string {
 func (*BlockLinkRequest) ProtoMessage() {}
 
 func (x *BlockLinkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_link_service_proto_msgTypes[4]
+	mi := &file_kurz_v1_link_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -452,7 +1052,7 @@ func (x *BlockLinkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BlockLinkRequest.ProtoReflect.Descriptor instead.
 func (*BlockLinkRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_link_service_proto_rawDescGZIP(), []int{4}
+	return file_kurz_v1_link_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *BlockLinkRequest) GetCode() string {
@@ -498,7 +1098,7 @@ type UnblockLinkRequest struct {
 
 func (x *UnblockLinkRequest) Reset() {
 	*x = UnblockLinkRequest{}
-	mi := &file_kurz_v1_link_service_proto_msgTypes[5]
+	mi := &file_kurz_v1_link_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -510,7 +1110,7 @@ func (x *UnblockLinkRequest) String() string {
 func (*UnblockLinkRequest) ProtoMessage() {}
 
 func (x *UnblockLinkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_link_service_proto_msgTypes[5]
+	mi := &file_kurz_v1_link_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -523,7 +1123,7 @@ func (x *UnblockLinkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnblockLinkRequest.ProtoReflect.Descriptor instead.
 func (*UnblockLinkRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_link_service_proto_rawDescGZIP(), []int{5}
+	return file_kurz_v1_link_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *UnblockLinkRequest) GetCode() string {
@@ -571,7 +1171,7 @@ type GetLinkQrRequest struct {
 
 func (x *GetLinkQrRequest) Reset() {
 	*x = GetLinkQrRequest{}
-	mi := &file_kurz_v1_link_service_proto_msgTypes[6]
+	mi := &file_kurz_v1_link_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -583,7 +1183,7 @@ func (x *GetLinkQrRequest) String() string {
 func (*GetLinkQrRequest) ProtoMessage() {}
 
 func (x *GetLinkQrRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_link_service_proto_msgTypes[6]
+	mi := &file_kurz_v1_link_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -596,7 +1196,7 @@ func (x *GetLinkQrRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetLinkQrRequest.ProtoReflect.Descriptor instead.
 func (*GetLinkQrRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_link_service_proto_rawDescGZIP(), []int{6}
+	return file_kurz_v1_link_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *GetLinkQrRequest) GetCode() string {
@@ -649,7 +1249,7 @@ type GetLinkRequest struct {
 
 func (x *GetLinkRequest) Reset() {
 	*x = GetLinkRequest{}
-	mi := &file_kurz_v1_link_service_proto_msgTypes[7]
+	mi := &file_kurz_v1_link_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -661,7 +1261,7 @@ func (x *GetLinkRequest) String() string {
 func (*GetLinkRequest) ProtoMessage() {}
 
 func (x *GetLinkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_link_service_proto_msgTypes[7]
+	mi := &file_kurz_v1_link_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -674,7 +1274,7 @@ func (x *GetLinkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetLinkRequest.ProtoReflect.Descriptor instead.
 func (*GetLinkRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_link_service_proto_rawDescGZIP(), []int{7}
+	return file_kurz_v1_link_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *GetLinkRequest) GetCode() string {
@@ -726,7 +1326,7 @@ type UpdateLinkRequest struct {
 
 func (x *UpdateLinkRequest) Reset() {
 	*x = UpdateLinkRequest{}
-	mi := &file_kurz_v1_link_service_proto_msgTypes[8]
+	mi := &file_kurz_v1_link_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -738,7 +1338,7 @@ func (x *UpdateLinkRequest) String() string {
 func (*UpdateLinkRequest) ProtoMessage() {}
 
 func (x *UpdateLinkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_link_service_proto_msgTypes[8]
+	mi := &file_kurz_v1_link_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -751,7 +1351,7 @@ func (x *UpdateLinkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateLinkRequest.ProtoReflect.Descriptor instead.
 func (*UpdateLinkRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_link_service_proto_rawDescGZIP(), []int{8}
+	return file_kurz_v1_link_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *UpdateLinkRequest) GetCode() string {
@@ -809,7 +1409,7 @@ type DeleteLinkRequest struct {
 
 func (x *DeleteLinkRequest) Reset() {
 	*x = DeleteLinkRequest{}
-	mi := &file_kurz_v1_link_service_proto_msgTypes[9]
+	mi := &file_kurz_v1_link_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -821,7 +1421,7 @@ func (x *DeleteLinkRequest) String() string {
 func (*DeleteLinkRequest) ProtoMessage() {}
 
 func (x *DeleteLinkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_link_service_proto_msgTypes[9]
+	mi := &file_kurz_v1_link_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -834,7 +1434,7 @@ func (x *DeleteLinkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteLinkRequest.ProtoReflect.Descriptor instead.
 func (*DeleteLinkRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_link_service_proto_rawDescGZIP(), []int{9}
+	return file_kurz_v1_link_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *DeleteLinkRequest) GetCode() string {
@@ -871,7 +1471,7 @@ type RestoreLinkRequest struct {
 
 func (x *RestoreLinkRequest) Reset() {
 	*x = RestoreLinkRequest{}
-	mi := &file_kurz_v1_link_service_proto_msgTypes[10]
+	mi := &file_kurz_v1_link_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -883,7 +1483,7 @@ func (x *RestoreLinkRequest) String() string {
 func (*RestoreLinkRequest) ProtoMessage() {}
 
 func (x *RestoreLinkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_link_service_proto_msgTypes[10]
+	mi := &file_kurz_v1_link_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -896,7 +1496,7 @@ func (x *RestoreLinkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RestoreLinkRequest.ProtoReflect.Descriptor instead.
 func (*RestoreLinkRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_link_service_proto_rawDescGZIP(), []int{10}
+	return file_kurz_v1_link_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *RestoreLinkRequest) GetCode() string {
@@ -927,7 +1527,8 @@ type ListLinksRequest struct {
 	// The next_page_token of the previous page.
 	PageToken string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	// Words that must all occur in the code, title, tags, metadata or
-	// destinations. Letter case is ignored.
+	// destinations, also inside longer words. Letter case is ignored. If it is a
+	// short URL or a code, that link comes first.
 	Query string `protobuf:"bytes,3,opt,name=query,proto3" json:"query,omitempty"`
 	// A tag that the link must have. Letter case is ignored.
 	Tag string `protobuf:"bytes,4,opt,name=tag,proto3" json:"tag,omitempty"`
@@ -943,14 +1544,21 @@ type ListLinksRequest struct {
 	// Empty means the caller's workspace. Only the server's admin may give another.
 	WorkspaceId string `protobuf:"bytes,9,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
 	// The id of the person who owns the link.
-	OwnerId       string `protobuf:"bytes,10,opt,name=owner_id,json=ownerId,proto3" json:"owner_id,omitempty"`
+	OwnerId string `protobuf:"bytes,10,opt,name=owner_id,json=ownerId,proto3" json:"owner_id,omitempty"`
+	// Up to 100 tags, all of which the link must have. Letter case is ignored.
+	Tags []string `protobuf:"bytes,11,rep,name=tags,proto3" json:"tags,omitempty"`
+	// The host of the link's short URL. Empty means any.
+	Domain string `protobuf:"bytes,12,opt,name=domain,proto3" json:"domain,omitempty"`
+	// The link's state. LINK_STATE_DELETED lists the bin: the deleted links that
+	// have not been purged, the last deleted first.
+	State         LinkState `protobuf:"varint,13,opt,name=state,proto3,enum=kurz.v1.LinkState" json:"state,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListLinksRequest) Reset() {
 	*x = ListLinksRequest{}
-	mi := &file_kurz_v1_link_service_proto_msgTypes[11]
+	mi := &file_kurz_v1_link_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -962,7 +1570,7 @@ func (x *ListLinksRequest) String() string {
 func (*ListLinksRequest) ProtoMessage() {}
 
 func (x *ListLinksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_link_service_proto_msgTypes[11]
+	mi := &file_kurz_v1_link_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -975,7 +1583,7 @@ func (x *ListLinksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListLinksRequest.ProtoReflect.Descriptor instead.
 func (*ListLinksRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_link_service_proto_rawDescGZIP(), []int{11}
+	return file_kurz_v1_link_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListLinksRequest) GetPageSize() int32 {
@@ -1048,6 +1656,27 @@ func (x *ListLinksRequest) GetOwnerId() string {
 	return ""
 }
 
+func (x *ListLinksRequest) GetTags() []string {
+	if x != nil {
+		return x.Tags
+	}
+	return nil
+}
+
+func (x *ListLinksRequest) GetDomain() string {
+	if x != nil {
+		return x.Domain
+	}
+	return ""
+}
+
+func (x *ListLinksRequest) GetState() LinkState {
+	if x != nil {
+		return x.State
+	}
+	return LinkState_LINK_STATE_UNSPECIFIED
+}
+
 type ListLinksResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Links []*Link                `protobuf:"bytes,1,rep,name=links,proto3" json:"links,omitempty"`
@@ -1060,7 +1689,7 @@ type ListLinksResponse struct {
 
 func (x *ListLinksResponse) Reset() {
 	*x = ListLinksResponse{}
-	mi := &file_kurz_v1_link_service_proto_msgTypes[12]
+	mi := &file_kurz_v1_link_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1072,7 +1701,7 @@ func (x *ListLinksResponse) String() string {
 func (*ListLinksResponse) ProtoMessage() {}
 
 func (x *ListLinksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_link_service_proto_msgTypes[12]
+	mi := &file_kurz_v1_link_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1085,7 +1714,7 @@ func (x *ListLinksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListLinksResponse.ProtoReflect.Descriptor instead.
 func (*ListLinksResponse) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_link_service_proto_rawDescGZIP(), []int{12}
+	return file_kurz_v1_link_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ListLinksResponse) GetLinks() []*Link {
@@ -1100,6 +1729,187 @@ func (x *ListLinksResponse) GetNextPageToken() string {
 		return x.NextPageToken
 	}
 	return ""
+}
+
+type ListTagsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 1,000 by default, and at most.
+	PageSize int32 `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// The next_page_token of the previous page.
+	PageToken string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Empty means the caller's workspace. Only the server's admin may give another.
+	WorkspaceId   string `protobuf:"bytes,3,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListTagsRequest) Reset() {
+	*x = ListTagsRequest{}
+	mi := &file_kurz_v1_link_service_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListTagsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListTagsRequest) ProtoMessage() {}
+
+func (x *ListTagsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_v1_link_service_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListTagsRequest.ProtoReflect.Descriptor instead.
+func (*ListTagsRequest) Descriptor() ([]byte, []int) {
+	return file_kurz_v1_link_service_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *ListTagsRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListTagsRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+func (x *ListTagsRequest) GetWorkspaceId() string {
+	if x != nil {
+		return x.WorkspaceId
+	}
+	return ""
+}
+
+type ListTagsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Tags  []*Tag                 `protobuf:"bytes,1,rep,name=tags,proto3" json:"tags,omitempty"`
+	// Empty on the last page. A page can be short, and still have a next page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListTagsResponse) Reset() {
+	*x = ListTagsResponse{}
+	mi := &file_kurz_v1_link_service_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListTagsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListTagsResponse) ProtoMessage() {}
+
+func (x *ListTagsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_v1_link_service_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListTagsResponse.ProtoReflect.Descriptor instead.
+func (*ListTagsResponse) Descriptor() ([]byte, []int) {
+	return file_kurz_v1_link_service_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *ListTagsResponse) GetTags() []*Tag {
+	if x != nil {
+		return x.Tags
+	}
+	return nil
+}
+
+func (x *ListTagsResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+// A tag that is in use.
+type Tag struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As one of its links spells it.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// How many links have it.
+	Links int64 `protobuf:"varint,2,opt,name=links,proto3" json:"links,omitempty"`
+	// Whether counting stopped early, so that the tag has more links than that.
+	// It happens only on DynamoDB, past 100,000 links.
+	HasMoreLinks  bool `protobuf:"varint,3,opt,name=has_more_links,json=hasMoreLinks,proto3" json:"has_more_links,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Tag) Reset() {
+	*x = Tag{}
+	mi := &file_kurz_v1_link_service_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Tag) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Tag) ProtoMessage() {}
+
+func (x *Tag) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_v1_link_service_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Tag.ProtoReflect.Descriptor instead.
+func (*Tag) Descriptor() ([]byte, []int) {
+	return file_kurz_v1_link_service_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *Tag) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Tag) GetLinks() int64 {
+	if x != nil {
+		return x.Links
+	}
+	return 0
+}
+
+func (x *Tag) GetHasMoreLinks() bool {
+	if x != nil {
+		return x.HasMoreLinks
+	}
+	return false
 }
 
 type HandOnLinksRequest struct {
@@ -1118,7 +1928,7 @@ type HandOnLinksRequest struct {
 
 func (x *HandOnLinksRequest) Reset() {
 	*x = HandOnLinksRequest{}
-	mi := &file_kurz_v1_link_service_proto_msgTypes[13]
+	mi := &file_kurz_v1_link_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1130,7 +1940,7 @@ func (x *HandOnLinksRequest) String() string {
 func (*HandOnLinksRequest) ProtoMessage() {}
 
 func (x *HandOnLinksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_link_service_proto_msgTypes[13]
+	mi := &file_kurz_v1_link_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1143,7 +1953,7 @@ func (x *HandOnLinksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HandOnLinksRequest.ProtoReflect.Descriptor instead.
 func (*HandOnLinksRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_link_service_proto_rawDescGZIP(), []int{13}
+	return file_kurz_v1_link_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *HandOnLinksRequest) GetFromOwnerId() string {
@@ -1186,7 +1996,7 @@ type HandOnLinksResponse struct {
 
 func (x *HandOnLinksResponse) Reset() {
 	*x = HandOnLinksResponse{}
-	mi := &file_kurz_v1_link_service_proto_msgTypes[14]
+	mi := &file_kurz_v1_link_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1198,7 +2008,7 @@ func (x *HandOnLinksResponse) String() string {
 func (*HandOnLinksResponse) ProtoMessage() {}
 
 func (x *HandOnLinksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_link_service_proto_msgTypes[14]
+	mi := &file_kurz_v1_link_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1211,7 +2021,7 @@ func (x *HandOnLinksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HandOnLinksResponse.ProtoReflect.Descriptor instead.
 func (*HandOnLinksResponse) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_link_service_proto_rawDescGZIP(), []int{14}
+	return file_kurz_v1_link_service_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *HandOnLinksResponse) GetChanged() int64 {
@@ -1231,7 +2041,7 @@ func (x *HandOnLinksResponse) GetNextPageToken() string {
 type LookUpLinkRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A short URL as it was pasted, with or without its scheme, or a code on the
-	// server's default domain. A query, a fragment, a "+" and punctuation around it are ignored.
+	// default domain. A query, a fragment, a "+" and punctuation around it are ignored.
 	ShortUrl      string `protobuf:"bytes,1,opt,name=short_url,json=shortUrl,proto3" json:"short_url,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1239,7 +2049,7 @@ type LookUpLinkRequest struct {
 
 func (x *LookUpLinkRequest) Reset() {
 	*x = LookUpLinkRequest{}
-	mi := &file_kurz_v1_link_service_proto_msgTypes[15]
+	mi := &file_kurz_v1_link_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1251,7 +2061,7 @@ func (x *LookUpLinkRequest) String() string {
 func (*LookUpLinkRequest) ProtoMessage() {}
 
 func (x *LookUpLinkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_link_service_proto_msgTypes[15]
+	mi := &file_kurz_v1_link_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1264,7 +2074,7 @@ func (x *LookUpLinkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookUpLinkRequest.ProtoReflect.Descriptor instead.
 func (*LookUpLinkRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_link_service_proto_rawDescGZIP(), []int{15}
+	return file_kurz_v1_link_service_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *LookUpLinkRequest) GetShortUrl() string {
@@ -1313,7 +2123,62 @@ const file_kurz_v1_link_service_proto_rawDesc = "" +
 	"\x11BatchCreateResult\x12#\n" +
 	"\x04link\x18\x01 \x01(\v2\r.kurz.v1.LinkH\x00R\x04link\x12*\n" +
 	"\x05error\x18\x02 \x01(\v2\x12.google.rpc.StatusH\x00R\x05errorB\b\n" +
-	"\x06result\"\x9e\x01\n" +
+	"\x06result\"\xe4\x01\n" +
+	"\x17BatchUpdateLinksRequest\x12;\n" +
+	"\x05links\x18\x01 \x03(\v2\x13.kurz.v1.LinkUpdateB\x10\xbaH\r\x92\x01\n" +
+	"\b\x01\x10\xe8\a\"\x03\xd8\x01\x03R\x05links\x12,\n" +
+	"\badd_tags\x18\x02 \x03(\tB\x11\xbaH\x0e\x92\x01\v\x10d\"\ar\x05\x10\x01\x18\x80\x01R\aaddTags\x122\n" +
+	"\vremove_tags\x18\x03 \x03(\tB\x11\xbaH\x0e\x92\x01\v\x10d\"\ar\x05\x10\x01\x18\x80\x01R\n" +
+	"removeTags\x12*\n" +
+	"\fworkspace_id\x18\x04 \x01(\tB\a\xbaH\x04r\x02(@R\vworkspaceId\"\xe4\x05\n" +
+	"\n" +
+	"LinkUpdate\x12\x12\n" +
+	"\x04code\x18\x01 \x01(\tR\x04code\x12\x16\n" +
+	"\x06domain\x18\x02 \x01(\tR\x06domain\x12\x1d\n" +
+	"\aversion\x18\x03 \x01(\x03H\x00R\aversion\x88\x01\x01\x12;\n" +
+	"\vupdate_mask\x18\x04 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
+	"updateMask\x12\x10\n" +
+	"\x03url\x18\x05 \x01(\tR\x03url\x12\x14\n" +
+	"\x05title\x18\x06 \x01(\tR\x05title\x12\x12\n" +
+	"\x04tags\x18\a \x03(\tR\x04tags\x12=\n" +
+	"\bmetadata\x18\b \x03(\v2!.kurz.v1.LinkUpdate.MetadataEntryR\bmetadata\x129\n" +
+	"\n" +
+	"expires_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x127\n" +
+	"\tstarts_at\x18\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\bstartsAt\x12\x1a\n" +
+	"\bdisabled\x18\v \x01(\bR\bdisabled\x12'\n" +
+	"\x0fredirect_status\x18\f \x01(\x05R\x0eredirectStatus\x12#\n" +
+	"\rforward_query\x18\r \x01(\bR\fforwardQuery\x12\x1f\n" +
+	"\bpassword\x18\x0e \x01(\tB\x03\x80\x01\x01R\bpassword\x12\x1d\n" +
+	"\n" +
+	"max_clicks\x18\x0f \x01(\x03R\tmaxClicks\x12#\n" +
+	"\x05rules\x18\x10 \x03(\v2\r.kurz.v1.RuleR\x05rules\x12,\n" +
+	"\bvariants\x18\x11 \x03(\v2\x10.kurz.v1.VariantR\bvariants\x12\x19\n" +
+	"\bowner_id\x18\x12 \x01(\tR\aownerId\x1a;\n" +
+	"\rMetadataEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\n" +
+	"\n" +
+	"\b_version\"J\n" +
+	"\x18BatchUpdateLinksResponse\x12.\n" +
+	"\aresults\x18\x01 \x03(\v2\x14.kurz.v1.BatchResultR\aresults\"\x80\x01\n" +
+	"\x17BatchDeleteLinksRequest\x129\n" +
+	"\x05links\x18\x01 \x03(\v2\x11.kurz.v1.LinkNameB\x10\xbaH\r\x92\x01\n" +
+	"\b\x01\x10\xe8\a\"\x03\xd8\x01\x03R\x05links\x12*\n" +
+	"\fworkspace_id\x18\x02 \x01(\tB\a\xbaH\x04r\x02(@R\vworkspaceId\"H\n" +
+	"\bLinkName\x12\x1a\n" +
+	"\x04code\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04code\x12 \n" +
+	"\x06domain\x18\x02 \x01(\tB\b\xbaH\x05r\x03(\x84\x02R\x06domain\"J\n" +
+	"\x18BatchDeleteLinksResponse\x12.\n" +
+	"\aresults\x18\x01 \x03(\v2\x14.kurz.v1.BatchResultR\aresults\"h\n" +
+	"\vBatchResult\x12#\n" +
+	"\x04link\x18\x01 \x01(\v2\r.kurz.v1.LinkH\x00R\x04link\x12*\n" +
+	"\x05error\x18\x02 \x01(\v2\x12.google.rpc.StatusH\x00R\x05errorB\b\n" +
+	"\x06result\"|\n" +
+	"\x10PurgeLinkRequest\x12\x1a\n" +
+	"\x04code\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04code\x12 \n" +
+	"\x06domain\x18\x02 \x01(\tB\b\xbaH\x05r\x03(\x84\x02R\x06domain\x12*\n" +
+	"\fworkspace_id\x18\x03 \x01(\tB\a\xbaH\x04r\x02(@R\vworkspaceId\"\x9e\x01\n" +
 	"\x10BlockLinkRequest\x12\x1a\n" +
 	"\x04code\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04code\x12 \n" +
 	"\x06domain\x18\x02 \x01(\tB\b\xbaH\x05r\x03(\x84\x02R\x06domain\x12 \n" +
@@ -1352,7 +2217,7 @@ const file_kurz_v1_link_service_proto_rawDesc = "" +
 	"\x12RestoreLinkRequest\x12\x1a\n" +
 	"\x04code\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04code\x12 \n" +
 	"\x06domain\x18\x02 \x01(\tB\b\xbaH\x05r\x03(\x84\x02R\x06domain\x12*\n" +
-	"\fworkspace_id\x18\x03 \x01(\tB\a\xbaH\x04r\x02(@R\vworkspaceId\"\xbb\x03\n" +
+	"\fworkspace_id\x18\x03 \x01(\tB\a\xbaH\x04r\x02(@R\vworkspaceId\"\xb6\x04\n" +
 	"\x10ListLinksRequest\x12$\n" +
 	"\tpage_size\x18\x01 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\bpageSize\x12'\n" +
 	"\n" +
@@ -1367,10 +2232,25 @@ const file_kurz_v1_link_service_proto_rawDesc = "" +
 	"withClicks\x12*\n" +
 	"\fworkspace_id\x18\t \x01(\tB\a\xbaH\x04r\x02(@R\vworkspaceId\x12\"\n" +
 	"\bowner_id\x18\n" +
-	" \x01(\tB\a\xbaH\x04r\x02(@R\aownerId\"`\n" +
+	" \x01(\tB\a\xbaH\x04r\x02(@R\aownerId\x12#\n" +
+	"\x04tags\x18\v \x03(\tB\x0f\xbaH\f\x92\x01\t\x10d\"\x05r\x03\x18\x80\x01R\x04tags\x12 \n" +
+	"\x06domain\x18\f \x01(\tB\b\xbaH\x05r\x03(\x84\x02R\x06domain\x122\n" +
+	"\x05state\x18\r \x01(\x0e2\x12.kurz.v1.LinkStateB\b\xbaH\x05\x82\x01\x02\x10\x01R\x05state\"`\n" +
 	"\x11ListLinksResponse\x12#\n" +
 	"\x05links\x18\x01 \x03(\v2\r.kurz.v1.LinkR\x05links\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xc5\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x8c\x01\n" +
+	"\x0fListTagsRequest\x12$\n" +
+	"\tpage_size\x18\x01 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\bpageSize\x12'\n" +
+	"\n" +
+	"page_token\x18\x02 \x01(\tB\b\xbaH\x05r\x03(\x80@R\tpageToken\x12*\n" +
+	"\fworkspace_id\x18\x03 \x01(\tB\a\xbaH\x04r\x02(@R\vworkspaceId\"\\\n" +
+	"\x10ListTagsResponse\x12 \n" +
+	"\x04tags\x18\x01 \x03(\v2\f.kurz.v1.TagR\x04tags\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"U\n" +
+	"\x03Tag\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05links\x18\x02 \x01(\x03R\x05links\x12$\n" +
+	"\x0ehas_more_links\x18\x03 \x01(\bR\fhasMoreLinks\"\xc5\x01\n" +
 	"\x12HandOnLinksRequest\x12.\n" +
 	"\rfrom_owner_id\x18\x01 \x01(\tB\n" +
 	"\xbaH\a\xc8\x01\x01r\x02(@R\vfromOwnerId\x12*\n" +
@@ -1383,7 +2263,7 @@ const file_kurz_v1_link_service_proto_rawDesc = "" +
 	"\achanged\x18\x01 \x01(\x03R\achanged\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"=\n" +
 	"\x11LookUpLinkRequest\x12(\n" +
-	"\tshort_url\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03(\x80@R\bshortUrl2\xee\b\n" +
+	"\tshort_url\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03(\x80@R\bshortUrl2\x97\f\n" +
 	"\vLinkService\x12M\n" +
 	"\n" +
 	"CreateLink\x12\x1a.kurz.v1.CreateLinkRequest\x1a\r.kurz.v1.Link\"\x14\x82\xd3\xe4\x93\x02\x0e:\x01*\"\t/v1/links\x12y\n" +
@@ -1392,7 +2272,10 @@ const file_kurz_v1_link_service_proto_rawDesc = "" +
 	"\n" +
 	"UpdateLink\x12\x1a.kurz.v1.UpdateLinkRequest\x1a\r.kurz.v1.Link\"\x1e\x82\xd3\xe4\x93\x02\x18:\x04link2\x10/v1/links/{code}\x12T\n" +
 	"\n" +
-	"DeleteLink\x12\x1a.kurz.v1.DeleteLinkRequest\x1a\r.kurz.v1.Link\"\x1b\x82\xd3\xe4\x93\x02\x12*\x10/v1/links/{code}\x90\x02\x02\x12^\n" +
+	"DeleteLink\x12\x1a.kurz.v1.DeleteLinkRequest\x1a\r.kurz.v1.Link\"\x1b\x82\xd3\xe4\x93\x02\x12*\x10/v1/links/{code}\x90\x02\x02\x12y\n" +
+	"\x10BatchUpdateLinks\x12 .kurz.v1.BatchUpdateLinksRequest\x1a!.kurz.v1.BatchUpdateLinksResponse\" \x82\xd3\xe4\x93\x02\x1a:\x01*\"\x15/v1/links:batchUpdate\x12|\n" +
+	"\x10BatchDeleteLinks\x12 .kurz.v1.BatchDeleteLinksRequest\x1a!.kurz.v1.BatchDeleteLinksResponse\"#\x82\xd3\xe4\x93\x02\x1a:\x01*\"\x15/v1/links:batchDelete\x90\x02\x02\x12X\n" +
+	"\tPurgeLink\x12\x19.kurz.v1.PurgeLinkRequest\x1a\r.kurz.v1.Link\"!\x82\xd3\xe4\x93\x02\x18\"\x16/v1/links/{code}:purge\x90\x02\x02\x12^\n" +
 	"\vRestoreLink\x12\x1b.kurz.v1.RestoreLinkRequest\x1a\r.kurz.v1.Link\"#\x82\xd3\xe4\x93\x02\x1a\"\x18/v1/links/{code}:restore\x90\x02\x02\x12[\n" +
 	"\tBlockLink\x12\x19.kurz.v1.BlockLinkRequest\x1a\r.kurz.v1.Link\"$\x82\xd3\xe4\x93\x02\x1b:\x01*\"\x16/v1/links/{code}:block\x90\x02\x02\x12a\n" +
 	"\vUnblockLink\x12\x1b.kurz.v1.UnblockLinkRequest\x1a\r.kurz.v1.Link\"&\x82\xd3\xe4\x93\x02\x1d:\x01*\"\x18/v1/links/{code}:unblock\x90\x02\x02\x12\\\n" +
@@ -1400,7 +2283,9 @@ const file_kurz_v1_link_service_proto_rawDesc = "" +
 	"\n" +
 	"LookUpLink\x12\x1a.kurz.v1.LookUpLinkRequest\x1a\r.kurz.v1.Link\"\x1b\x82\xd3\xe4\x93\x02\x12\x12\x10/v1/links:lookUp\x90\x02\x01\x12h\n" +
 	"\vHandOnLinks\x12\x1b.kurz.v1.HandOnLinksRequest\x1a\x1c.kurz.v1.HandOnLinksResponse\"\x1e\x82\xd3\xe4\x93\x02\x15:\x01*\"\x10/v1/links:handOn\x90\x02\x02\x12X\n" +
-	"\tListLinks\x12\x19.kurz.v1.ListLinksRequest\x1a\x1a.kurz.v1.ListLinksResponse\"\x14\x82\xd3\xe4\x93\x02\v\x12\t/v1/links\x90\x02\x01B/Z-github.com/kurz-links/kurz/gen/kurz/v1;kurzv1b\x06proto3"
+	"\tListLinks\x12\x19.kurz.v1.ListLinksRequest\x1a\x1a.kurz.v1.ListLinksResponse\"\x14\x82\xd3\xe4\x93\x02\v\x12\t/v1/links\x90\x02\x01\x12T\n" +
+	"\bListTags\x12\x18.kurz.v1.ListTagsRequest\x1a\x19.kurz.v1.ListTagsResponse\"\x13\x82\xd3\xe4\x93\x02\n" +
+	"\x12\b/v1/tags\x90\x02\x01B/Z-github.com/kurz-links/kurz/gen/kurz/v1;kurzv1b\x06proto3"
 
 var (
 	file_kurz_v1_link_service_proto_rawDescOnce sync.Once
@@ -1414,78 +2299,113 @@ func file_kurz_v1_link_service_proto_rawDescGZIP() []byte {
 	return file_kurz_v1_link_service_proto_rawDescData
 }
 
-var file_kurz_v1_link_service_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_kurz_v1_link_service_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_kurz_v1_link_service_proto_goTypes = []any{
 	(*CreateLinkRequest)(nil),        // 0: kurz.v1.CreateLinkRequest
 	(*BatchCreateLinksRequest)(nil),  // 1: kurz.v1.BatchCreateLinksRequest
 	(*BatchCreateLinksResponse)(nil), // 2: kurz.v1.BatchCreateLinksResponse
 	(*BatchCreateResult)(nil),        // 3: kurz.v1.BatchCreateResult
-	(*BlockLinkRequest)(nil),         // 4: kurz.v1.BlockLinkRequest
-	(*UnblockLinkRequest)(nil),       // 5: kurz.v1.UnblockLinkRequest
-	(*GetLinkQrRequest)(nil),         // 6: kurz.v1.GetLinkQrRequest
-	(*GetLinkRequest)(nil),           // 7: kurz.v1.GetLinkRequest
-	(*UpdateLinkRequest)(nil),        // 8: kurz.v1.UpdateLinkRequest
-	(*DeleteLinkRequest)(nil),        // 9: kurz.v1.DeleteLinkRequest
-	(*RestoreLinkRequest)(nil),       // 10: kurz.v1.RestoreLinkRequest
-	(*ListLinksRequest)(nil),         // 11: kurz.v1.ListLinksRequest
-	(*ListLinksResponse)(nil),        // 12: kurz.v1.ListLinksResponse
-	(*HandOnLinksRequest)(nil),       // 13: kurz.v1.HandOnLinksRequest
-	(*HandOnLinksResponse)(nil),      // 14: kurz.v1.HandOnLinksResponse
-	(*LookUpLinkRequest)(nil),        // 15: kurz.v1.LookUpLinkRequest
-	nil,                              // 16: kurz.v1.CreateLinkRequest.MetadataEntry
-	(*timestamppb.Timestamp)(nil),    // 17: google.protobuf.Timestamp
-	(*Rule)(nil),                     // 18: kurz.v1.Rule
-	(*Variant)(nil),                  // 19: kurz.v1.Variant
-	(*Link)(nil),                     // 20: kurz.v1.Link
-	(*status.Status)(nil),            // 21: google.rpc.Status
-	(*LinkChanges)(nil),              // 22: kurz.v1.LinkChanges
-	(*fieldmaskpb.FieldMask)(nil),    // 23: google.protobuf.FieldMask
-	(*httpbody.HttpBody)(nil),        // 24: google.api.HttpBody
+	(*BatchUpdateLinksRequest)(nil),  // 4: kurz.v1.BatchUpdateLinksRequest
+	(*LinkUpdate)(nil),               // 5: kurz.v1.LinkUpdate
+	(*BatchUpdateLinksResponse)(nil), // 6: kurz.v1.BatchUpdateLinksResponse
+	(*BatchDeleteLinksRequest)(nil),  // 7: kurz.v1.BatchDeleteLinksRequest
+	(*LinkName)(nil),                 // 8: kurz.v1.LinkName
+	(*BatchDeleteLinksResponse)(nil), // 9: kurz.v1.BatchDeleteLinksResponse
+	(*BatchResult)(nil),              // 10: kurz.v1.BatchResult
+	(*PurgeLinkRequest)(nil),         // 11: kurz.v1.PurgeLinkRequest
+	(*BlockLinkRequest)(nil),         // 12: kurz.v1.BlockLinkRequest
+	(*UnblockLinkRequest)(nil),       // 13: kurz.v1.UnblockLinkRequest
+	(*GetLinkQrRequest)(nil),         // 14: kurz.v1.GetLinkQrRequest
+	(*GetLinkRequest)(nil),           // 15: kurz.v1.GetLinkRequest
+	(*UpdateLinkRequest)(nil),        // 16: kurz.v1.UpdateLinkRequest
+	(*DeleteLinkRequest)(nil),        // 17: kurz.v1.DeleteLinkRequest
+	(*RestoreLinkRequest)(nil),       // 18: kurz.v1.RestoreLinkRequest
+	(*ListLinksRequest)(nil),         // 19: kurz.v1.ListLinksRequest
+	(*ListLinksResponse)(nil),        // 20: kurz.v1.ListLinksResponse
+	(*ListTagsRequest)(nil),          // 21: kurz.v1.ListTagsRequest
+	(*ListTagsResponse)(nil),         // 22: kurz.v1.ListTagsResponse
+	(*Tag)(nil),                      // 23: kurz.v1.Tag
+	(*HandOnLinksRequest)(nil),       // 24: kurz.v1.HandOnLinksRequest
+	(*HandOnLinksResponse)(nil),      // 25: kurz.v1.HandOnLinksResponse
+	(*LookUpLinkRequest)(nil),        // 26: kurz.v1.LookUpLinkRequest
+	nil,                              // 27: kurz.v1.CreateLinkRequest.MetadataEntry
+	nil,                              // 28: kurz.v1.LinkUpdate.MetadataEntry
+	(*timestamppb.Timestamp)(nil),    // 29: google.protobuf.Timestamp
+	(*Rule)(nil),                     // 30: kurz.v1.Rule
+	(*Variant)(nil),                  // 31: kurz.v1.Variant
+	(*Link)(nil),                     // 32: kurz.v1.Link
+	(*status.Status)(nil),            // 33: google.rpc.Status
+	(*fieldmaskpb.FieldMask)(nil),    // 34: google.protobuf.FieldMask
+	(*LinkChanges)(nil),              // 35: kurz.v1.LinkChanges
+	(LinkState)(0),                   // 36: kurz.v1.LinkState
+	(*httpbody.HttpBody)(nil),        // 37: google.api.HttpBody
 }
 var file_kurz_v1_link_service_proto_depIdxs = []int32{
-	16, // 0: kurz.v1.CreateLinkRequest.metadata:type_name -> kurz.v1.CreateLinkRequest.MetadataEntry
-	17, // 1: kurz.v1.CreateLinkRequest.expires_at:type_name -> google.protobuf.Timestamp
-	17, // 2: kurz.v1.CreateLinkRequest.starts_at:type_name -> google.protobuf.Timestamp
-	18, // 3: kurz.v1.CreateLinkRequest.rules:type_name -> kurz.v1.Rule
-	19, // 4: kurz.v1.CreateLinkRequest.variants:type_name -> kurz.v1.Variant
+	27, // 0: kurz.v1.CreateLinkRequest.metadata:type_name -> kurz.v1.CreateLinkRequest.MetadataEntry
+	29, // 1: kurz.v1.CreateLinkRequest.expires_at:type_name -> google.protobuf.Timestamp
+	29, // 2: kurz.v1.CreateLinkRequest.starts_at:type_name -> google.protobuf.Timestamp
+	30, // 3: kurz.v1.CreateLinkRequest.rules:type_name -> kurz.v1.Rule
+	31, // 4: kurz.v1.CreateLinkRequest.variants:type_name -> kurz.v1.Variant
 	0,  // 5: kurz.v1.BatchCreateLinksRequest.links:type_name -> kurz.v1.CreateLinkRequest
 	3,  // 6: kurz.v1.BatchCreateLinksResponse.results:type_name -> kurz.v1.BatchCreateResult
-	20, // 7: kurz.v1.BatchCreateResult.link:type_name -> kurz.v1.Link
-	21, // 8: kurz.v1.BatchCreateResult.error:type_name -> google.rpc.Status
-	22, // 9: kurz.v1.UpdateLinkRequest.link:type_name -> kurz.v1.LinkChanges
-	23, // 10: kurz.v1.UpdateLinkRequest.update_mask:type_name -> google.protobuf.FieldMask
-	17, // 11: kurz.v1.ListLinksRequest.created_after:type_name -> google.protobuf.Timestamp
-	17, // 12: kurz.v1.ListLinksRequest.created_before:type_name -> google.protobuf.Timestamp
-	20, // 13: kurz.v1.ListLinksResponse.links:type_name -> kurz.v1.Link
-	0,  // 14: kurz.v1.LinkService.CreateLink:input_type -> kurz.v1.CreateLinkRequest
-	1,  // 15: kurz.v1.LinkService.BatchCreateLinks:input_type -> kurz.v1.BatchCreateLinksRequest
-	7,  // 16: kurz.v1.LinkService.GetLink:input_type -> kurz.v1.GetLinkRequest
-	8,  // 17: kurz.v1.LinkService.UpdateLink:input_type -> kurz.v1.UpdateLinkRequest
-	9,  // 18: kurz.v1.LinkService.DeleteLink:input_type -> kurz.v1.DeleteLinkRequest
-	10, // 19: kurz.v1.LinkService.RestoreLink:input_type -> kurz.v1.RestoreLinkRequest
-	4,  // 20: kurz.v1.LinkService.BlockLink:input_type -> kurz.v1.BlockLinkRequest
-	5,  // 21: kurz.v1.LinkService.UnblockLink:input_type -> kurz.v1.UnblockLinkRequest
-	6,  // 22: kurz.v1.LinkService.GetLinkQr:input_type -> kurz.v1.GetLinkQrRequest
-	15, // 23: kurz.v1.LinkService.LookUpLink:input_type -> kurz.v1.LookUpLinkRequest
-	13, // 24: kurz.v1.LinkService.HandOnLinks:input_type -> kurz.v1.HandOnLinksRequest
-	11, // 25: kurz.v1.LinkService.ListLinks:input_type -> kurz.v1.ListLinksRequest
-	20, // 26: kurz.v1.LinkService.CreateLink:output_type -> kurz.v1.Link
-	2,  // 27: kurz.v1.LinkService.BatchCreateLinks:output_type -> kurz.v1.BatchCreateLinksResponse
-	20, // 28: kurz.v1.LinkService.GetLink:output_type -> kurz.v1.Link
-	20, // 29: kurz.v1.LinkService.UpdateLink:output_type -> kurz.v1.Link
-	20, // 30: kurz.v1.LinkService.DeleteLink:output_type -> kurz.v1.Link
-	20, // 31: kurz.v1.LinkService.RestoreLink:output_type -> kurz.v1.Link
-	20, // 32: kurz.v1.LinkService.BlockLink:output_type -> kurz.v1.Link
-	20, // 33: kurz.v1.LinkService.UnblockLink:output_type -> kurz.v1.Link
-	24, // 34: kurz.v1.LinkService.GetLinkQr:output_type -> google.api.HttpBody
-	20, // 35: kurz.v1.LinkService.LookUpLink:output_type -> kurz.v1.Link
-	14, // 36: kurz.v1.LinkService.HandOnLinks:output_type -> kurz.v1.HandOnLinksResponse
-	12, // 37: kurz.v1.LinkService.ListLinks:output_type -> kurz.v1.ListLinksResponse
-	26, // [26:38] is the sub-list for method output_type
-	14, // [14:26] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	32, // 7: kurz.v1.BatchCreateResult.link:type_name -> kurz.v1.Link
+	33, // 8: kurz.v1.BatchCreateResult.error:type_name -> google.rpc.Status
+	5,  // 9: kurz.v1.BatchUpdateLinksRequest.links:type_name -> kurz.v1.LinkUpdate
+	34, // 10: kurz.v1.LinkUpdate.update_mask:type_name -> google.protobuf.FieldMask
+	28, // 11: kurz.v1.LinkUpdate.metadata:type_name -> kurz.v1.LinkUpdate.MetadataEntry
+	29, // 12: kurz.v1.LinkUpdate.expires_at:type_name -> google.protobuf.Timestamp
+	29, // 13: kurz.v1.LinkUpdate.starts_at:type_name -> google.protobuf.Timestamp
+	30, // 14: kurz.v1.LinkUpdate.rules:type_name -> kurz.v1.Rule
+	31, // 15: kurz.v1.LinkUpdate.variants:type_name -> kurz.v1.Variant
+	10, // 16: kurz.v1.BatchUpdateLinksResponse.results:type_name -> kurz.v1.BatchResult
+	8,  // 17: kurz.v1.BatchDeleteLinksRequest.links:type_name -> kurz.v1.LinkName
+	10, // 18: kurz.v1.BatchDeleteLinksResponse.results:type_name -> kurz.v1.BatchResult
+	32, // 19: kurz.v1.BatchResult.link:type_name -> kurz.v1.Link
+	33, // 20: kurz.v1.BatchResult.error:type_name -> google.rpc.Status
+	35, // 21: kurz.v1.UpdateLinkRequest.link:type_name -> kurz.v1.LinkChanges
+	34, // 22: kurz.v1.UpdateLinkRequest.update_mask:type_name -> google.protobuf.FieldMask
+	29, // 23: kurz.v1.ListLinksRequest.created_after:type_name -> google.protobuf.Timestamp
+	29, // 24: kurz.v1.ListLinksRequest.created_before:type_name -> google.protobuf.Timestamp
+	36, // 25: kurz.v1.ListLinksRequest.state:type_name -> kurz.v1.LinkState
+	32, // 26: kurz.v1.ListLinksResponse.links:type_name -> kurz.v1.Link
+	23, // 27: kurz.v1.ListTagsResponse.tags:type_name -> kurz.v1.Tag
+	0,  // 28: kurz.v1.LinkService.CreateLink:input_type -> kurz.v1.CreateLinkRequest
+	1,  // 29: kurz.v1.LinkService.BatchCreateLinks:input_type -> kurz.v1.BatchCreateLinksRequest
+	15, // 30: kurz.v1.LinkService.GetLink:input_type -> kurz.v1.GetLinkRequest
+	16, // 31: kurz.v1.LinkService.UpdateLink:input_type -> kurz.v1.UpdateLinkRequest
+	17, // 32: kurz.v1.LinkService.DeleteLink:input_type -> kurz.v1.DeleteLinkRequest
+	4,  // 33: kurz.v1.LinkService.BatchUpdateLinks:input_type -> kurz.v1.BatchUpdateLinksRequest
+	7,  // 34: kurz.v1.LinkService.BatchDeleteLinks:input_type -> kurz.v1.BatchDeleteLinksRequest
+	11, // 35: kurz.v1.LinkService.PurgeLink:input_type -> kurz.v1.PurgeLinkRequest
+	18, // 36: kurz.v1.LinkService.RestoreLink:input_type -> kurz.v1.RestoreLinkRequest
+	12, // 37: kurz.v1.LinkService.BlockLink:input_type -> kurz.v1.BlockLinkRequest
+	13, // 38: kurz.v1.LinkService.UnblockLink:input_type -> kurz.v1.UnblockLinkRequest
+	14, // 39: kurz.v1.LinkService.GetLinkQr:input_type -> kurz.v1.GetLinkQrRequest
+	26, // 40: kurz.v1.LinkService.LookUpLink:input_type -> kurz.v1.LookUpLinkRequest
+	24, // 41: kurz.v1.LinkService.HandOnLinks:input_type -> kurz.v1.HandOnLinksRequest
+	19, // 42: kurz.v1.LinkService.ListLinks:input_type -> kurz.v1.ListLinksRequest
+	21, // 43: kurz.v1.LinkService.ListTags:input_type -> kurz.v1.ListTagsRequest
+	32, // 44: kurz.v1.LinkService.CreateLink:output_type -> kurz.v1.Link
+	2,  // 45: kurz.v1.LinkService.BatchCreateLinks:output_type -> kurz.v1.BatchCreateLinksResponse
+	32, // 46: kurz.v1.LinkService.GetLink:output_type -> kurz.v1.Link
+	32, // 47: kurz.v1.LinkService.UpdateLink:output_type -> kurz.v1.Link
+	32, // 48: kurz.v1.LinkService.DeleteLink:output_type -> kurz.v1.Link
+	6,  // 49: kurz.v1.LinkService.BatchUpdateLinks:output_type -> kurz.v1.BatchUpdateLinksResponse
+	9,  // 50: kurz.v1.LinkService.BatchDeleteLinks:output_type -> kurz.v1.BatchDeleteLinksResponse
+	32, // 51: kurz.v1.LinkService.PurgeLink:output_type -> kurz.v1.Link
+	32, // 52: kurz.v1.LinkService.RestoreLink:output_type -> kurz.v1.Link
+	32, // 53: kurz.v1.LinkService.BlockLink:output_type -> kurz.v1.Link
+	32, // 54: kurz.v1.LinkService.UnblockLink:output_type -> kurz.v1.Link
+	37, // 55: kurz.v1.LinkService.GetLinkQr:output_type -> google.api.HttpBody
+	32, // 56: kurz.v1.LinkService.LookUpLink:output_type -> kurz.v1.Link
+	25, // 57: kurz.v1.LinkService.HandOnLinks:output_type -> kurz.v1.HandOnLinksResponse
+	20, // 58: kurz.v1.LinkService.ListLinks:output_type -> kurz.v1.ListLinksResponse
+	22, // 59: kurz.v1.LinkService.ListTags:output_type -> kurz.v1.ListTagsResponse
+	44, // [44:60] is the sub-list for method output_type
+	28, // [28:44] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_kurz_v1_link_service_proto_init() }
@@ -1498,13 +2418,18 @@ func file_kurz_v1_link_service_proto_init() {
 		(*BatchCreateResult_Link)(nil),
 		(*BatchCreateResult_Error)(nil),
 	}
+	file_kurz_v1_link_service_proto_msgTypes[5].OneofWrappers = []any{}
+	file_kurz_v1_link_service_proto_msgTypes[10].OneofWrappers = []any{
+		(*BatchResult_Link)(nil),
+		(*BatchResult_Error)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kurz_v1_link_service_proto_rawDesc), len(file_kurz_v1_link_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -25,6 +25,9 @@ const (
 	LinkService_GetLink_FullMethodName          = "/kurz.v1.LinkService/GetLink"
 	LinkService_UpdateLink_FullMethodName       = "/kurz.v1.LinkService/UpdateLink"
 	LinkService_DeleteLink_FullMethodName       = "/kurz.v1.LinkService/DeleteLink"
+	LinkService_BatchUpdateLinks_FullMethodName = "/kurz.v1.LinkService/BatchUpdateLinks"
+	LinkService_BatchDeleteLinks_FullMethodName = "/kurz.v1.LinkService/BatchDeleteLinks"
+	LinkService_PurgeLink_FullMethodName        = "/kurz.v1.LinkService/PurgeLink"
 	LinkService_RestoreLink_FullMethodName      = "/kurz.v1.LinkService/RestoreLink"
 	LinkService_BlockLink_FullMethodName        = "/kurz.v1.LinkService/BlockLink"
 	LinkService_UnblockLink_FullMethodName      = "/kurz.v1.LinkService/UnblockLink"
@@ -32,6 +35,7 @@ const (
 	LinkService_LookUpLink_FullMethodName       = "/kurz.v1.LinkService/LookUpLink"
 	LinkService_HandOnLinks_FullMethodName      = "/kurz.v1.LinkService/HandOnLinks"
 	LinkService_ListLinks_FullMethodName        = "/kurz.v1.LinkService/ListLinks"
+	LinkService_ListTags_FullMethodName         = "/kurz.v1.LinkService/ListTags"
 )
 
 // LinkServiceClient is the client API for LinkService service.
@@ -63,6 +67,22 @@ type LinkServiceClient interface {
 	//
 	// Leaves a tombstone, so the code is never given out again. Repeating it changes nothing.
 	DeleteLink(ctx context.Context, in *DeleteLinkRequest, opts ...grpc.CallOption) (*Link, error)
+	// Change many links
+	//
+	// Each row succeeds or fails by itself. Over REST, only the fields that a row
+	// has change, and null clears one. A row that would change nothing is not
+	// written, and keeps its version.
+	BatchUpdateLinks(ctx context.Context, in *BatchUpdateLinksRequest, opts ...grpc.CallOption) (*BatchUpdateLinksResponse, error)
+	// Delete many links
+	//
+	// Each row succeeds or fails by itself. Repeating it changes nothing.
+	BatchDeleteLinks(ctx context.Context, in *BatchDeleteLinksRequest, opts ...grpc.CallOption) (*BatchDeleteLinksResponse, error)
+	// Erase a link for good
+	//
+	// Needs the scope workspace:admin. The link may be live or deleted. Only its
+	// code is kept, which stays taken and answers 410. It can't be undone, and
+	// repeating it changes nothing.
+	PurgeLink(ctx context.Context, in *PurgeLinkRequest, opts ...grpc.CallOption) (*Link, error)
 	// Restore a deleted link
 	//
 	// Works for 30 days after the deletion. Repeating it changes nothing.
@@ -78,20 +98,26 @@ type LinkServiceClient interface {
 	UnblockLink(ctx context.Context, in *UnblockLinkRequest, opts ...grpc.CallOption) (*Link, error)
 	// Get a link's QR code
 	GetLinkQr(ctx context.Context, in *GetLinkQrRequest, opts ...grpc.CallOption) (*httpbody.HttpBody, error)
-	// Find the link behind any short URL
+	// Find the link behind a short URL
 	//
-	// For the admin key only. It finds the links of every workspace, deleted ones too.
+	// It finds deleted links too. The server's admin finds those of every workspace.
 	LookUpLink(ctx context.Context, in *LookUpLinkRequest, opts ...grpc.CallOption) (*Link, error)
 	// Hand on a person's links
 	//
-	// Gives all links of one owner to another member. Deleted links keep their
-	// owner. It needs the scope links:write, and is not open to the role member. A
+	// Gives all links of one owner to another member, those in the bin too.
+	// It needs the scope links:write, and is not open to the role member. A
 	// call works for about 3 seconds; repeat it with next_page_token until that is empty.
 	HandOnLinks(ctx context.Context, in *HandOnLinksRequest, opts ...grpc.CallOption) (*HandOnLinksResponse, error)
 	// List and search links
 	//
-	// Newest first, without deleted links. The list may lag a moment behind writes.
+	// Newest first, without deleted links unless state asks for them. A link must
+	// match all the filters. The list may lag a moment behind writes.
 	ListLinks(ctx context.Context, in *ListLinksRequest, opts ...grpc.CallOption) (*ListLinksResponse, error)
+	// List the tags in use
+	//
+	// In alphabetical order, each with its number of links. Tags that differ only
+	// in letter case are one tag. Deleted links do not count.
+	ListTags(ctx context.Context, in *ListTagsRequest, opts ...grpc.CallOption) (*ListTagsResponse, error)
 }
 
 type linkServiceClient struct {
@@ -146,6 +172,36 @@ func (c *linkServiceClient) DeleteLink(ctx context.Context, in *DeleteLinkReques
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Link)
 	err := c.cc.Invoke(ctx, LinkService_DeleteLink_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *linkServiceClient) BatchUpdateLinks(ctx context.Context, in *BatchUpdateLinksRequest, opts ...grpc.CallOption) (*BatchUpdateLinksResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(BatchUpdateLinksResponse)
+	err := c.cc.Invoke(ctx, LinkService_BatchUpdateLinks_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *linkServiceClient) BatchDeleteLinks(ctx context.Context, in *BatchDeleteLinksRequest, opts ...grpc.CallOption) (*BatchDeleteLinksResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(BatchDeleteLinksResponse)
+	err := c.cc.Invoke(ctx, LinkService_BatchDeleteLinks_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *linkServiceClient) PurgeLink(ctx context.Context, in *PurgeLinkRequest, opts ...grpc.CallOption) (*Link, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Link)
+	err := c.cc.Invoke(ctx, LinkService_PurgeLink_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -222,6 +278,16 @@ func (c *linkServiceClient) ListLinks(ctx context.Context, in *ListLinksRequest,
 	return out, nil
 }
 
+func (c *linkServiceClient) ListTags(ctx context.Context, in *ListTagsRequest, opts ...grpc.CallOption) (*ListTagsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListTagsResponse)
+	err := c.cc.Invoke(ctx, LinkService_ListTags_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // LinkServiceServer is the server API for LinkService service.
 // All implementations must embed UnimplementedLinkServiceServer
 // for forward compatibility.
@@ -251,6 +317,22 @@ type LinkServiceServer interface {
 	//
 	// Leaves a tombstone, so the code is never given out again. Repeating it changes nothing.
 	DeleteLink(context.Context, *DeleteLinkRequest) (*Link, error)
+	// Change many links
+	//
+	// Each row succeeds or fails by itself. Over REST, only the fields that a row
+	// has change, and null clears one. A row that would change nothing is not
+	// written, and keeps its version.
+	BatchUpdateLinks(context.Context, *BatchUpdateLinksRequest) (*BatchUpdateLinksResponse, error)
+	// Delete many links
+	//
+	// Each row succeeds or fails by itself. Repeating it changes nothing.
+	BatchDeleteLinks(context.Context, *BatchDeleteLinksRequest) (*BatchDeleteLinksResponse, error)
+	// Erase a link for good
+	//
+	// Needs the scope workspace:admin. The link may be live or deleted. Only its
+	// code is kept, which stays taken and answers 410. It can't be undone, and
+	// repeating it changes nothing.
+	PurgeLink(context.Context, *PurgeLinkRequest) (*Link, error)
 	// Restore a deleted link
 	//
 	// Works for 30 days after the deletion. Repeating it changes nothing.
@@ -266,20 +348,26 @@ type LinkServiceServer interface {
 	UnblockLink(context.Context, *UnblockLinkRequest) (*Link, error)
 	// Get a link's QR code
 	GetLinkQr(context.Context, *GetLinkQrRequest) (*httpbody.HttpBody, error)
-	// Find the link behind any short URL
+	// Find the link behind a short URL
 	//
-	// For the admin key only. It finds the links of every workspace, deleted ones too.
+	// It finds deleted links too. The server's admin finds those of every workspace.
 	LookUpLink(context.Context, *LookUpLinkRequest) (*Link, error)
 	// Hand on a person's links
 	//
-	// Gives all links of one owner to another member. Deleted links keep their
-	// owner. It needs the scope links:write, and is not open to the role member. A
+	// Gives all links of one owner to another member, those in the bin too.
+	// It needs the scope links:write, and is not open to the role member. A
 	// call works for about 3 seconds; repeat it with next_page_token until that is empty.
 	HandOnLinks(context.Context, *HandOnLinksRequest) (*HandOnLinksResponse, error)
 	// List and search links
 	//
-	// Newest first, without deleted links. The list may lag a moment behind writes.
+	// Newest first, without deleted links unless state asks for them. A link must
+	// match all the filters. The list may lag a moment behind writes.
 	ListLinks(context.Context, *ListLinksRequest) (*ListLinksResponse, error)
+	// List the tags in use
+	//
+	// In alphabetical order, each with its number of links. Tags that differ only
+	// in letter case are one tag. Deleted links do not count.
+	ListTags(context.Context, *ListTagsRequest) (*ListTagsResponse, error)
 	mustEmbedUnimplementedLinkServiceServer()
 }
 
@@ -305,6 +393,15 @@ func (UnimplementedLinkServiceServer) UpdateLink(context.Context, *UpdateLinkReq
 func (UnimplementedLinkServiceServer) DeleteLink(context.Context, *DeleteLinkRequest) (*Link, error) {
 	return nil, status.Error(codes.Unimplemented, "method DeleteLink not implemented")
 }
+func (UnimplementedLinkServiceServer) BatchUpdateLinks(context.Context, *BatchUpdateLinksRequest) (*BatchUpdateLinksResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method BatchUpdateLinks not implemented")
+}
+func (UnimplementedLinkServiceServer) BatchDeleteLinks(context.Context, *BatchDeleteLinksRequest) (*BatchDeleteLinksResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method BatchDeleteLinks not implemented")
+}
+func (UnimplementedLinkServiceServer) PurgeLink(context.Context, *PurgeLinkRequest) (*Link, error) {
+	return nil, status.Error(codes.Unimplemented, "method PurgeLink not implemented")
+}
 func (UnimplementedLinkServiceServer) RestoreLink(context.Context, *RestoreLinkRequest) (*Link, error) {
 	return nil, status.Error(codes.Unimplemented, "method RestoreLink not implemented")
 }
@@ -325,6 +422,9 @@ func (UnimplementedLinkServiceServer) HandOnLinks(context.Context, *HandOnLinksR
 }
 func (UnimplementedLinkServiceServer) ListLinks(context.Context, *ListLinksRequest) (*ListLinksResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListLinks not implemented")
+}
+func (UnimplementedLinkServiceServer) ListTags(context.Context, *ListTagsRequest) (*ListTagsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListTags not implemented")
 }
 func (UnimplementedLinkServiceServer) mustEmbedUnimplementedLinkServiceServer() {}
 func (UnimplementedLinkServiceServer) testEmbeddedByValue()                     {}
@@ -433,6 +533,60 @@ func _LinkService_DeleteLink_Handler(srv interface{}, ctx context.Context, dec f
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(LinkServiceServer).DeleteLink(ctx, req.(*DeleteLinkRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _LinkService_BatchUpdateLinks_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(BatchUpdateLinksRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(LinkServiceServer).BatchUpdateLinks(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: LinkService_BatchUpdateLinks_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(LinkServiceServer).BatchUpdateLinks(ctx, req.(*BatchUpdateLinksRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _LinkService_BatchDeleteLinks_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(BatchDeleteLinksRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(LinkServiceServer).BatchDeleteLinks(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: LinkService_BatchDeleteLinks_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(LinkServiceServer).BatchDeleteLinks(ctx, req.(*BatchDeleteLinksRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _LinkService_PurgeLink_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PurgeLinkRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(LinkServiceServer).PurgeLink(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: LinkService_PurgeLink_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(LinkServiceServer).PurgeLink(ctx, req.(*PurgeLinkRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -563,6 +717,24 @@ func _LinkService_ListLinks_Handler(srv interface{}, ctx context.Context, dec fu
 	return interceptor(ctx, in, info, handler)
 }
 
+func _LinkService_ListTags_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListTagsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(LinkServiceServer).ListTags(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: LinkService_ListTags_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(LinkServiceServer).ListTags(ctx, req.(*ListTagsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // LinkService_ServiceDesc is the grpc.ServiceDesc for LinkService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -591,6 +763,18 @@ var LinkService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _LinkService_DeleteLink_Handler,
 		},
 		{
+			MethodName: "BatchUpdateLinks",
+			Handler:    _LinkService_BatchUpdateLinks_Handler,
+		},
+		{
+			MethodName: "BatchDeleteLinks",
+			Handler:    _LinkService_BatchDeleteLinks_Handler,
+		},
+		{
+			MethodName: "PurgeLink",
+			Handler:    _LinkService_PurgeLink_Handler,
+		},
+		{
 			MethodName: "RestoreLink",
 			Handler:    _LinkService_RestoreLink_Handler,
 		},
@@ -617,6 +801,10 @@ var LinkService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListLinks",
 			Handler:    _LinkService_ListLinks_Handler,
+		},
+		{
+			MethodName: "ListTags",
+			Handler:    _LinkService_ListTags_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

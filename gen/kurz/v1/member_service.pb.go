@@ -1177,6 +1177,86 @@ func (x *UpdateUserRequest) GetAdmin() bool {
 	return false
 }
 
+type DeleteUserRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	UserId        string                 `protobuf:"bytes,1,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteUserRequest) Reset() {
+	*x = DeleteUserRequest{}
+	mi := &file_kurz_v1_member_service_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteUserRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteUserRequest) ProtoMessage() {}
+
+func (x *DeleteUserRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_v1_member_service_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteUserRequest.ProtoReflect.Descriptor instead.
+func (*DeleteUserRequest) Descriptor() ([]byte, []int) {
+	return file_kurz_v1_member_service_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *DeleteUserRequest) GetUserId() string {
+	if x != nil {
+		return x.UserId
+	}
+	return ""
+}
+
+type DeleteUserResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteUserResponse) Reset() {
+	*x = DeleteUserResponse{}
+	mi := &file_kurz_v1_member_service_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteUserResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteUserResponse) ProtoMessage() {}
+
+func (x *DeleteUserResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_v1_member_service_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteUserResponse.ProtoReflect.Descriptor instead.
+func (*DeleteUserResponse) Descriptor() ([]byte, []int) {
+	return file_kurz_v1_member_service_proto_rawDescGZIP(), []int{19}
+}
+
 var File_kurz_v1_member_service_proto protoreflect.FileDescriptor
 
 const file_kurz_v1_member_service_proto_rawDesc = "" +
@@ -1278,7 +1358,11 @@ const file_kurz_v1_member_service_proto_rawDesc = "" +
 	"\auser_id\x18\x01 \x01(\tB\n" +
 	"\xbaH\a\xc8\x01\x01r\x02(@R\x06userId\x12!\n" +
 	"\x05admin\x18\x02 \x01(\bB\x06\xbaH\x03\xc8\x01\x01H\x00R\x05admin\x88\x01\x01B\b\n" +
-	"\x06_admin2\x8c\a\n" +
+	"\x06_admin\"8\n" +
+	"\x11DeleteUserRequest\x12#\n" +
+	"\auser_id\x18\x01 \x01(\tB\n" +
+	"\xbaH\a\xc8\x01\x01r\x02(@R\x06userId\"\x14\n" +
+	"\x12DeleteUserResponse2\xf3\a\n" +
 	"\rMemberService\x12e\n" +
 	"\x10CreateInvitation\x12 .kurz.v1.CreateInvitationRequest\x1a\x13.kurz.v1.Invitation\"\x1a\x82\xd3\xe4\x93\x02\x14:\x01*\"\x0f/v1/invitations\x12p\n" +
 	"\x0fListInvitations\x12\x1f.kurz.v1.ListInvitationsRequest\x1a .kurz.v1.ListInvitationsResponse\"\x1a\x82\xd3\xe4\x93\x02\x11\x12\x0f/v1/invitations\x90\x02\x01\x12g\n" +
@@ -1291,7 +1375,9 @@ const file_kurz_v1_member_service_proto_rawDesc = "" +
 	"/v1/owners\x90\x02\x01\x12X\n" +
 	"\tListUsers\x12\x19.kurz.v1.ListUsersRequest\x1a\x1a.kurz.v1.ListUsersResponse\"\x14\x82\xd3\xe4\x93\x02\v\x12\t/v1/users\x90\x02\x01\x12Z\n" +
 	"\n" +
-	"UpdateUser\x12\x1a.kurz.v1.UpdateUserRequest\x1a\r.kurz.v1.User\"!\x82\xd3\xe4\x93\x02\x18:\x01*2\x13/v1/users/{user_id}\x90\x02\x02B/Z-github.com/kurz-links/kurz/gen/kurz/v1;kurzv1b\x06proto3"
+	"UpdateUser\x12\x1a.kurz.v1.UpdateUserRequest\x1a\r.kurz.v1.User\"!\x82\xd3\xe4\x93\x02\x18:\x01*2\x13/v1/users/{user_id}\x90\x02\x02\x12e\n" +
+	"\n" +
+	"DeleteUser\x12\x1a.kurz.v1.DeleteUserRequest\x1a\x1b.kurz.v1.DeleteUserResponse\"\x1e\x82\xd3\xe4\x93\x02\x15*\x13/v1/users/{user_id}\x90\x02\x02B/Z-github.com/kurz-links/kurz/gen/kurz/v1;kurzv1b\x06proto3"
 
 var (
 	file_kurz_v1_member_service_proto_rawDescOnce sync.Once
@@ -1305,7 +1391,7 @@ func file_kurz_v1_member_service_proto_rawDescGZIP() []byte {
 	return file_kurz_v1_member_service_proto_rawDescData
 }
 
-var file_kurz_v1_member_service_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_kurz_v1_member_service_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_kurz_v1_member_service_proto_goTypes = []any{
 	(*Invitation)(nil),              // 0: kurz.v1.Invitation
 	(*CreateInvitationRequest)(nil), // 1: kurz.v1.CreateInvitationRequest
@@ -1325,18 +1411,20 @@ var file_kurz_v1_member_service_proto_goTypes = []any{
 	(*ListUsersRequest)(nil),        // 15: kurz.v1.ListUsersRequest
 	(*ListUsersResponse)(nil),       // 16: kurz.v1.ListUsersResponse
 	(*UpdateUserRequest)(nil),       // 17: kurz.v1.UpdateUserRequest
-	(*timestamppb.Timestamp)(nil),   // 18: google.protobuf.Timestamp
+	(*DeleteUserRequest)(nil),       // 18: kurz.v1.DeleteUserRequest
+	(*DeleteUserResponse)(nil),      // 19: kurz.v1.DeleteUserResponse
+	(*timestamppb.Timestamp)(nil),   // 20: google.protobuf.Timestamp
 }
 var file_kurz_v1_member_service_proto_depIdxs = []int32{
-	18, // 0: kurz.v1.Invitation.created_at:type_name -> google.protobuf.Timestamp
-	18, // 1: kurz.v1.Invitation.expires_at:type_name -> google.protobuf.Timestamp
+	20, // 0: kurz.v1.Invitation.created_at:type_name -> google.protobuf.Timestamp
+	20, // 1: kurz.v1.Invitation.expires_at:type_name -> google.protobuf.Timestamp
 	0,  // 2: kurz.v1.ListInvitationsResponse.invitations:type_name -> kurz.v1.Invitation
-	18, // 3: kurz.v1.Member.joined_at:type_name -> google.protobuf.Timestamp
-	18, // 4: kurz.v1.Member.removed_at:type_name -> google.protobuf.Timestamp
+	20, // 3: kurz.v1.Member.joined_at:type_name -> google.protobuf.Timestamp
+	20, // 4: kurz.v1.Member.removed_at:type_name -> google.protobuf.Timestamp
 	5,  // 5: kurz.v1.ListMembersResponse.members:type_name -> kurz.v1.Member
 	10, // 6: kurz.v1.ListOwnersResponse.owners:type_name -> kurz.v1.Owner
 	14, // 7: kurz.v1.User.memberships:type_name -> kurz.v1.Membership
-	18, // 8: kurz.v1.User.created_at:type_name -> google.protobuf.Timestamp
+	20, // 8: kurz.v1.User.created_at:type_name -> google.protobuf.Timestamp
 	13, // 9: kurz.v1.ListUsersResponse.users:type_name -> kurz.v1.User
 	1,  // 10: kurz.v1.MemberService.CreateInvitation:input_type -> kurz.v1.CreateInvitationRequest
 	2,  // 11: kurz.v1.MemberService.ListInvitations:input_type -> kurz.v1.ListInvitationsRequest
@@ -1347,17 +1435,19 @@ var file_kurz_v1_member_service_proto_depIdxs = []int32{
 	11, // 16: kurz.v1.MemberService.ListOwners:input_type -> kurz.v1.ListOwnersRequest
 	15, // 17: kurz.v1.MemberService.ListUsers:input_type -> kurz.v1.ListUsersRequest
 	17, // 18: kurz.v1.MemberService.UpdateUser:input_type -> kurz.v1.UpdateUserRequest
-	0,  // 19: kurz.v1.MemberService.CreateInvitation:output_type -> kurz.v1.Invitation
-	3,  // 20: kurz.v1.MemberService.ListInvitations:output_type -> kurz.v1.ListInvitationsResponse
-	0,  // 21: kurz.v1.MemberService.RevokeInvitation:output_type -> kurz.v1.Invitation
-	7,  // 22: kurz.v1.MemberService.ListMembers:output_type -> kurz.v1.ListMembersResponse
-	5,  // 23: kurz.v1.MemberService.UpdateMember:output_type -> kurz.v1.Member
-	5,  // 24: kurz.v1.MemberService.RemoveMember:output_type -> kurz.v1.Member
-	12, // 25: kurz.v1.MemberService.ListOwners:output_type -> kurz.v1.ListOwnersResponse
-	16, // 26: kurz.v1.MemberService.ListUsers:output_type -> kurz.v1.ListUsersResponse
-	13, // 27: kurz.v1.MemberService.UpdateUser:output_type -> kurz.v1.User
-	19, // [19:28] is the sub-list for method output_type
-	10, // [10:19] is the sub-list for method input_type
+	18, // 19: kurz.v1.MemberService.DeleteUser:input_type -> kurz.v1.DeleteUserRequest
+	0,  // 20: kurz.v1.MemberService.CreateInvitation:output_type -> kurz.v1.Invitation
+	3,  // 21: kurz.v1.MemberService.ListInvitations:output_type -> kurz.v1.ListInvitationsResponse
+	0,  // 22: kurz.v1.MemberService.RevokeInvitation:output_type -> kurz.v1.Invitation
+	7,  // 23: kurz.v1.MemberService.ListMembers:output_type -> kurz.v1.ListMembersResponse
+	5,  // 24: kurz.v1.MemberService.UpdateMember:output_type -> kurz.v1.Member
+	5,  // 25: kurz.v1.MemberService.RemoveMember:output_type -> kurz.v1.Member
+	12, // 26: kurz.v1.MemberService.ListOwners:output_type -> kurz.v1.ListOwnersResponse
+	16, // 27: kurz.v1.MemberService.ListUsers:output_type -> kurz.v1.ListUsersResponse
+	13, // 28: kurz.v1.MemberService.UpdateUser:output_type -> kurz.v1.User
+	19, // 29: kurz.v1.MemberService.DeleteUser:output_type -> kurz.v1.DeleteUserResponse
+	20, // [20:30] is the sub-list for method output_type
+	10, // [10:20] is the sub-list for method input_type
 	10, // [10:10] is the sub-list for extension type_name
 	10, // [10:10] is the sub-list for extension extendee
 	0,  // [0:10] is the sub-list for field type_name
@@ -1375,7 +1465,7 @@ func file_kurz_v1_member_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kurz_v1_member_service_proto_rawDesc), len(file_kurz_v1_member_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

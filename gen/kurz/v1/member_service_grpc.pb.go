@@ -28,6 +28,7 @@ const (
 	MemberService_ListOwners_FullMethodName       = "/kurz.v1.MemberService/ListOwners"
 	MemberService_ListUsers_FullMethodName        = "/kurz.v1.MemberService/ListUsers"
 	MemberService_UpdateUser_FullMethodName       = "/kurz.v1.MemberService/UpdateUser"
+	MemberService_DeleteUser_FullMethodName       = "/kurz.v1.MemberService/DeleteUser"
 )
 
 // MemberServiceClient is the client API for MemberService service.
@@ -71,6 +72,12 @@ type MemberServiceClient interface {
 	//
 	// For the server's admin only. A server admin may do all that the admin key may.
 	UpdateUser(ctx context.Context, in *UpdateUserRequest, opts ...grpc.CallOption) (*User, error)
+	// Erase a person's account for good
+	//
+	// For the server's admin, and for that person while they are signed in. The
+	// account ends at once, with its sessions and personal keys. Its name and
+	// address are erased everywhere. The person's links stay with their workspaces.
+	DeleteUser(ctx context.Context, in *DeleteUserRequest, opts ...grpc.CallOption) (*DeleteUserResponse, error)
 }
 
 type memberServiceClient struct {
@@ -171,6 +178,16 @@ func (c *memberServiceClient) UpdateUser(ctx context.Context, in *UpdateUserRequ
 	return out, nil
 }
 
+func (c *memberServiceClient) DeleteUser(ctx context.Context, in *DeleteUserRequest, opts ...grpc.CallOption) (*DeleteUserResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DeleteUserResponse)
+	err := c.cc.Invoke(ctx, MemberService_DeleteUser_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // MemberServiceServer is the server API for MemberService service.
 // All implementations must embed UnimplementedMemberServiceServer
 // for forward compatibility.
@@ -212,6 +229,12 @@ type MemberServiceServer interface {
 	//
 	// For the server's admin only. A server admin may do all that the admin key may.
 	UpdateUser(context.Context, *UpdateUserRequest) (*User, error)
+	// Erase a person's account for good
+	//
+	// For the server's admin, and for that person while they are signed in. The
+	// account ends at once, with its sessions and personal keys. Its name and
+	// address are erased everywhere. The person's links stay with their workspaces.
+	DeleteUser(context.Context, *DeleteUserRequest) (*DeleteUserResponse, error)
 	mustEmbedUnimplementedMemberServiceServer()
 }
 
@@ -248,6 +271,9 @@ func (UnimplementedMemberServiceServer) ListUsers(context.Context, *ListUsersReq
 }
 func (UnimplementedMemberServiceServer) UpdateUser(context.Context, *UpdateUserRequest) (*User, error) {
 	return nil, status.Error(codes.Unimplemented, "method UpdateUser not implemented")
+}
+func (UnimplementedMemberServiceServer) DeleteUser(context.Context, *DeleteUserRequest) (*DeleteUserResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DeleteUser not implemented")
 }
 func (UnimplementedMemberServiceServer) mustEmbedUnimplementedMemberServiceServer() {}
 func (UnimplementedMemberServiceServer) testEmbeddedByValue()                       {}
@@ -432,6 +458,24 @@ func _MemberService_UpdateUser_Handler(srv interface{}, ctx context.Context, dec
 	return interceptor(ctx, in, info, handler)
 }
 
+func _MemberService_DeleteUser_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DeleteUserRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(MemberServiceServer).DeleteUser(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: MemberService_DeleteUser_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(MemberServiceServer).DeleteUser(ctx, req.(*DeleteUserRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // MemberService_ServiceDesc is the grpc.ServiceDesc for MemberService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -474,6 +518,10 @@ var MemberService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "UpdateUser",
 			Handler:    _MemberService_UpdateUser_Handler,
+		},
+		{
+			MethodName: "DeleteUser",
+			Handler:    _MemberService_DeleteUser_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -71,6 +71,8 @@ type ListQuery struct {
 	// it is malformed, and no cursor gives access to another workspace.
 	Cursor []byte
 
+	// Bin asks for the tombstones that are not purged, instead of the live links. The last deleted comes first.
+	Bin bool
 	// CreatedFrom (inclusive) and CreatedTo (exclusive) limit CreatedAt. A zero time is no limit. Links
 	// outside the range are not read.
 	CreatedFrom, CreatedTo time.Time

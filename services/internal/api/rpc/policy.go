@@ -29,6 +29,8 @@ var ErrAdminOnly = status.Error(codes.PermissionDenied, "this call is for the ad
 var policies = map[string]policy{
 	kurzv1.LinkService_CreateLink_FullMethodName:       {scope: auth.LinksWrite},
 	kurzv1.LinkService_BatchCreateLinks_FullMethodName: {scope: auth.LinksWrite},
+	kurzv1.LinkService_BatchUpdateLinks_FullMethodName: {scope: auth.LinksWrite},
+	kurzv1.LinkService_BatchDeleteLinks_FullMethodName: {scope: auth.LinksWrite},
 	kurzv1.LinkService_UpdateLink_FullMethodName:       {scope: auth.LinksWrite},
 	kurzv1.LinkService_DeleteLink_FullMethodName:       {scope: auth.LinksWrite},
 	kurzv1.LinkService_RestoreLink_FullMethodName:      {scope: auth.LinksWrite},
@@ -36,7 +38,9 @@ var policies = map[string]policy{
 	kurzv1.LinkService_GetLink_FullMethodName:          {scope: auth.LinksRead},
 	kurzv1.LinkService_ListLinks_FullMethodName:        {scope: auth.LinksRead},
 	kurzv1.LinkService_GetLinkQr_FullMethodName:        {scope: auth.LinksRead},
-	kurzv1.LinkService_LookUpLink_FullMethodName:       adminOnly,
+	kurzv1.LinkService_ListTags_FullMethodName:         {scope: auth.LinksRead},
+	kurzv1.LinkService_LookUpLink_FullMethodName:       {scope: auth.LinksRead},
+	kurzv1.LinkService_PurgeLink_FullMethodName:        {scope: auth.WorkspaceAdmin},
 	kurzv1.LinkService_BlockLink_FullMethodName:        adminOnly,
 	kurzv1.LinkService_UnblockLink_FullMethodName:      adminOnly,
 
@@ -55,6 +59,7 @@ var policies = map[string]policy{
 	kurzv1.ControlService_GetCaller_FullMethodName:       {anyKey: true},
 	kurzv1.ControlService_CreateWorkspace_FullMethodName: adminOnly,
 	kurzv1.ControlService_UpdateWorkspace_FullMethodName: {scope: auth.WorkspaceAdmin},
+	kurzv1.ControlService_DeleteWorkspace_FullMethodName: adminOnly,
 	kurzv1.ControlService_ListWorkspaces_FullMethodName:  adminOnly,
 	kurzv1.ControlService_GetWorkspace_FullMethodName:    {scope: auth.WorkspaceAdmin},
 	kurzv1.ControlService_CreateKey_FullMethodName:       {scope: auth.WorkspaceAdmin, anyPerson: true},
@@ -75,6 +80,7 @@ var policies = map[string]policy{
 	kurzv1.MemberService_ListOwners_FullMethodName:       {scope: auth.LinksRead},
 	kurzv1.MemberService_ListUsers_FullMethodName:        adminOnly,
 	kurzv1.MemberService_UpdateUser_FullMethodName:       adminOnly,
+	kurzv1.MemberService_DeleteUser_FullMethodName:       {anyPerson: true},
 
 	kurzv1.EventService_CreateWebhook_FullMethodName:         {scope: auth.WorkspaceAdmin},
 	kurzv1.EventService_ListWebhooks_FullMethodName:          {scope: auth.WorkspaceAdmin},

@@ -253,6 +253,114 @@ func (x *HotLinksResponse) GetLinks() []*LinkRef {
 	return nil
 }
 
+type EraseClicksRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Workspace string                 `protobuf:"bytes,1,opt,name=workspace,proto3" json:"workspace,omitempty"`
+	// Up to 1,000 links of that workspace.
+	Links []*LinkRef `protobuf:"bytes,2,rep,name=links,proto3" json:"links,omitempty"`
+	// Whether the whole workspace is being erased. Its own counts and all its
+	// archived clicks go too. Its links must still be named, in this call or in others.
+	WholeWorkspace bool `protobuf:"varint,3,opt,name=whole_workspace,json=wholeWorkspace,proto3" json:"whole_workspace,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *EraseClicksRequest) Reset() {
+	*x = EraseClicksRequest{}
+	mi := &file_kurz_peer_v1_counts_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EraseClicksRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EraseClicksRequest) ProtoMessage() {}
+
+func (x *EraseClicksRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_peer_v1_counts_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EraseClicksRequest.ProtoReflect.Descriptor instead.
+func (*EraseClicksRequest) Descriptor() ([]byte, []int) {
+	return file_kurz_peer_v1_counts_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *EraseClicksRequest) GetWorkspace() string {
+	if x != nil {
+		return x.Workspace
+	}
+	return ""
+}
+
+func (x *EraseClicksRequest) GetLinks() []*LinkRef {
+	if x != nil {
+		return x.Links
+	}
+	return nil
+}
+
+func (x *EraseClicksRequest) GetWholeWorkspace() bool {
+	if x != nil {
+		return x.WholeWorkspace
+	}
+	return false
+}
+
+type EraseClicksResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The regions that did not finish. The caller must repeat the call until there are none.
+	MissingRegions []string `protobuf:"bytes,1,rep,name=missing_regions,json=missingRegions,proto3" json:"missing_regions,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *EraseClicksResponse) Reset() {
+	*x = EraseClicksResponse{}
+	mi := &file_kurz_peer_v1_counts_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EraseClicksResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EraseClicksResponse) ProtoMessage() {}
+
+func (x *EraseClicksResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_peer_v1_counts_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EraseClicksResponse.ProtoReflect.Descriptor instead.
+func (*EraseClicksResponse) Descriptor() ([]byte, []int) {
+	return file_kurz_peer_v1_counts_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *EraseClicksResponse) GetMissingRegions() []string {
+	if x != nil {
+		return x.MissingRegions
+	}
+	return nil
+}
+
 var File_kurz_peer_v1_counts_proto protoreflect.FileDescriptor
 
 const file_kurz_peer_v1_counts_proto_rawDesc = "" +
@@ -268,10 +376,17 @@ const file_kurz_peer_v1_counts_proto_rawDesc = "" +
 	"\x0fmissing_regions\x18\x02 \x03(\tR\x0emissingRegions\"\x11\n" +
 	"\x0fHotLinksRequest\"?\n" +
 	"\x10HotLinksResponse\x12+\n" +
-	"\x05links\x18\x01 \x03(\v2\x15.kurz.peer.v1.LinkRefR\x05links2\xa9\x01\n" +
+	"\x05links\x18\x01 \x03(\v2\x15.kurz.peer.v1.LinkRefR\x05links\"\x88\x01\n" +
+	"\x12EraseClicksRequest\x12\x1c\n" +
+	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12+\n" +
+	"\x05links\x18\x02 \x03(\v2\x15.kurz.peer.v1.LinkRefR\x05links\x12'\n" +
+	"\x0fwhole_workspace\x18\x03 \x01(\bR\x0ewholeWorkspace\">\n" +
+	"\x13EraseClicksResponse\x12'\n" +
+	"\x0fmissing_regions\x18\x01 \x03(\tR\x0emissingRegions2\x82\x02\n" +
 	"\rCountsService\x12H\n" +
 	"\x06Totals\x12\x1b.kurz.peer.v1.TotalsRequest\x1a\x1c.kurz.peer.v1.TotalsResponse\"\x03\x90\x02\x01\x12N\n" +
-	"\bHotLinks\x12\x1d.kurz.peer.v1.HotLinksRequest\x1a\x1e.kurz.peer.v1.HotLinksResponse\"\x03\x90\x02\x01B9Z7github.com/kurz-links/kurz/services/internal/gen/peerv1b\x06proto3"
+	"\bHotLinks\x12\x1d.kurz.peer.v1.HotLinksRequest\x1a\x1e.kurz.peer.v1.HotLinksResponse\"\x03\x90\x02\x01\x12W\n" +
+	"\vEraseClicks\x12 .kurz.peer.v1.EraseClicksRequest\x1a!.kurz.peer.v1.EraseClicksResponse\"\x03\x90\x02\x02B9Z7github.com/kurz-links/kurz/services/internal/gen/peerv1b\x06proto3"
 
 var (
 	file_kurz_peer_v1_counts_proto_rawDescOnce sync.Once
@@ -285,26 +400,31 @@ func file_kurz_peer_v1_counts_proto_rawDescGZIP() []byte {
 	return file_kurz_peer_v1_counts_proto_rawDescData
 }
 
-var file_kurz_peer_v1_counts_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_kurz_peer_v1_counts_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_kurz_peer_v1_counts_proto_goTypes = []any{
-	(*LinkRef)(nil),          // 0: kurz.peer.v1.LinkRef
-	(*TotalsRequest)(nil),    // 1: kurz.peer.v1.TotalsRequest
-	(*TotalsResponse)(nil),   // 2: kurz.peer.v1.TotalsResponse
-	(*HotLinksRequest)(nil),  // 3: kurz.peer.v1.HotLinksRequest
-	(*HotLinksResponse)(nil), // 4: kurz.peer.v1.HotLinksResponse
+	(*LinkRef)(nil),             // 0: kurz.peer.v1.LinkRef
+	(*TotalsRequest)(nil),       // 1: kurz.peer.v1.TotalsRequest
+	(*TotalsResponse)(nil),      // 2: kurz.peer.v1.TotalsResponse
+	(*HotLinksRequest)(nil),     // 3: kurz.peer.v1.HotLinksRequest
+	(*HotLinksResponse)(nil),    // 4: kurz.peer.v1.HotLinksResponse
+	(*EraseClicksRequest)(nil),  // 5: kurz.peer.v1.EraseClicksRequest
+	(*EraseClicksResponse)(nil), // 6: kurz.peer.v1.EraseClicksResponse
 }
 var file_kurz_peer_v1_counts_proto_depIdxs = []int32{
 	0, // 0: kurz.peer.v1.TotalsRequest.links:type_name -> kurz.peer.v1.LinkRef
 	0, // 1: kurz.peer.v1.HotLinksResponse.links:type_name -> kurz.peer.v1.LinkRef
-	1, // 2: kurz.peer.v1.CountsService.Totals:input_type -> kurz.peer.v1.TotalsRequest
-	3, // 3: kurz.peer.v1.CountsService.HotLinks:input_type -> kurz.peer.v1.HotLinksRequest
-	2, // 4: kurz.peer.v1.CountsService.Totals:output_type -> kurz.peer.v1.TotalsResponse
-	4, // 5: kurz.peer.v1.CountsService.HotLinks:output_type -> kurz.peer.v1.HotLinksResponse
-	4, // [4:6] is the sub-list for method output_type
-	2, // [2:4] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	0, // 2: kurz.peer.v1.EraseClicksRequest.links:type_name -> kurz.peer.v1.LinkRef
+	1, // 3: kurz.peer.v1.CountsService.Totals:input_type -> kurz.peer.v1.TotalsRequest
+	3, // 4: kurz.peer.v1.CountsService.HotLinks:input_type -> kurz.peer.v1.HotLinksRequest
+	5, // 5: kurz.peer.v1.CountsService.EraseClicks:input_type -> kurz.peer.v1.EraseClicksRequest
+	2, // 6: kurz.peer.v1.CountsService.Totals:output_type -> kurz.peer.v1.TotalsResponse
+	4, // 7: kurz.peer.v1.CountsService.HotLinks:output_type -> kurz.peer.v1.HotLinksResponse
+	6, // 8: kurz.peer.v1.CountsService.EraseClicks:output_type -> kurz.peer.v1.EraseClicksResponse
+	6, // [6:9] is the sub-list for method output_type
+	3, // [3:6] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_kurz_peer_v1_counts_proto_init() }
@@ -318,7 +438,7 @@ func file_kurz_peer_v1_counts_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kurz_peer_v1_counts_proto_rawDesc), len(file_kurz_peer_v1_counts_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

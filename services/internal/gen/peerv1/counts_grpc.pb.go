@@ -19,8 +19,9 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	CountsService_Totals_FullMethodName   = "/kurz.peer.v1.CountsService/Totals"
-	CountsService_HotLinks_FullMethodName = "/kurz.peer.v1.CountsService/HotLinks"
+	CountsService_Totals_FullMethodName      = "/kurz.peer.v1.CountsService/Totals"
+	CountsService_HotLinks_FullMethodName    = "/kurz.peer.v1.CountsService/HotLinks"
+	CountsService_EraseClicks_FullMethodName = "/kurz.peer.v1.CountsService/EraseClicks"
 )
 
 // CountsServiceClient is the client API for CountsService service.
@@ -35,6 +36,10 @@ type CountsServiceClient interface {
 	// Returns the links that were recently clicked most, in all workspaces and
 	// regions.
 	HotLinks(ctx context.Context, in *HotLinksRequest, opts ...grpc.CallOption) (*HotLinksResponse, error)
+	// Erases the clicks of purged links, or of a whole workspace, in all regions.
+	// A region that answers has removed them from its counts, and has durably
+	// noted that late clicks are to be dropped and its archive is to be rewritten.
+	EraseClicks(ctx context.Context, in *EraseClicksRequest, opts ...grpc.CallOption) (*EraseClicksResponse, error)
 }
 
 type countsServiceClient struct {
@@ -65,6 +70,16 @@ func (c *countsServiceClient) HotLinks(ctx context.Context, in *HotLinksRequest,
 	return out, nil
 }
 
+func (c *countsServiceClient) EraseClicks(ctx context.Context, in *EraseClicksRequest, opts ...grpc.CallOption) (*EraseClicksResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(EraseClicksResponse)
+	err := c.cc.Invoke(ctx, CountsService_EraseClicks_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // CountsServiceServer is the server API for CountsService service.
 // All implementations must embed UnimplementedCountsServiceServer
 // for forward compatibility.
@@ -77,6 +92,10 @@ type CountsServiceServer interface {
 	// Returns the links that were recently clicked most, in all workspaces and
 	// regions.
 	HotLinks(context.Context, *HotLinksRequest) (*HotLinksResponse, error)
+	// Erases the clicks of purged links, or of a whole workspace, in all regions.
+	// A region that answers has removed them from its counts, and has durably
+	// noted that late clicks are to be dropped and its archive is to be rewritten.
+	EraseClicks(context.Context, *EraseClicksRequest) (*EraseClicksResponse, error)
 	mustEmbedUnimplementedCountsServiceServer()
 }
 
@@ -92,6 +111,9 @@ func (UnimplementedCountsServiceServer) Totals(context.Context, *TotalsRequest) 
 }
 func (UnimplementedCountsServiceServer) HotLinks(context.Context, *HotLinksRequest) (*HotLinksResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method HotLinks not implemented")
+}
+func (UnimplementedCountsServiceServer) EraseClicks(context.Context, *EraseClicksRequest) (*EraseClicksResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method EraseClicks not implemented")
 }
 func (UnimplementedCountsServiceServer) mustEmbedUnimplementedCountsServiceServer() {}
 func (UnimplementedCountsServiceServer) testEmbeddedByValue()                       {}
@@ -150,6 +172,24 @@ func _CountsService_HotLinks_Handler(srv interface{}, ctx context.Context, dec f
 	return interceptor(ctx, in, info, handler)
 }
 
+func _CountsService_EraseClicks_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(EraseClicksRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CountsServiceServer).EraseClicks(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CountsService_EraseClicks_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CountsServiceServer).EraseClicks(ctx, req.(*EraseClicksRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // CountsService_ServiceDesc is the grpc.ServiceDesc for CountsService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -164,6 +204,10 @@ var CountsService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "HotLinks",
 			Handler:    _CountsService_HotLinks_Handler,
+		},
+		{
+			MethodName: "EraseClicks",
+			Handler:    _CountsService_EraseClicks_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -62,6 +62,7 @@ type Link struct {
 	ImportedClicksUsed int64             `protobuf:"varint,32,opt,name=imported_clicks_used,json=importedClicksUsed,proto3" json:"imported_clicks_used,omitempty"`
 	OwnerId            string            `protobuf:"bytes,33,opt,name=owner_id,json=ownerId,proto3" json:"owner_id,omitempty"`
 	CreatorUserId      string            `protobuf:"bytes,34,opt,name=creator_user_id,json=creatorUserId,proto3" json:"creator_user_id,omitempty"`
+	PurgedAt           int64             `protobuf:"varint,35,opt,name=purged_at,json=purgedAt,proto3" json:"purged_at,omitempty"`
 	unknownFields      protoimpl.UnknownFields
 	sizeCache          protoimpl.SizeCache
 }
@@ -334,6 +335,13 @@ func (x *Link) GetCreatorUserId() string {
 	return ""
 }
 
+func (x *Link) GetPurgedAt() int64 {
+	if x != nil {
+		return x.PurgedAt
+	}
+	return 0
+}
+
 type Rule struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Url           string                 `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
@@ -466,7 +474,7 @@ var File_kurz_stored_v1_stored_proto protoreflect.FileDescriptor
 
 const file_kurz_stored_v1_stored_proto_rawDesc = "" +
 	"\n" +
-	"\x1bkurz/stored/v1/stored.proto\x12\x0ekurz.stored.v1\"\xb2\t\n" +
+	"\x1bkurz/stored/v1/stored.proto\x12\x0ekurz.stored.v1\"\xcf\t\n" +
 	"\x04Link\x12\x16\n" +
 	"\x06domain\x18\x01 \x01(\tR\x06domain\x12\x12\n" +
 	"\x04code\x18\x02 \x01(\tR\x04code\x12\x12\n" +
@@ -512,7 +520,8 @@ const file_kurz_stored_v1_stored_proto_rawDesc = "" +
 	"\x0fimported_clicks\x18\x1f \x01(\x03R\x0eimportedClicks\x120\n" +
 	"\x14imported_clicks_used\x18  \x01(\x03R\x12importedClicksUsed\x12\x19\n" +
 	"\bowner_id\x18! \x01(\tR\aownerId\x12&\n" +
-	"\x0fcreator_user_id\x18\" \x01(\tR\rcreatorUserId\x1a;\n" +
+	"\x0fcreator_user_id\x18\" \x01(\tR\rcreatorUserId\x12\x1b\n" +
+	"\tpurged_at\x18# \x01(\x03R\bpurgedAt\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"~\n" +

@@ -63,6 +63,8 @@ type Link struct {
 	UpdatedAt time.Time
 	// DeletedAt marks a tombstone, which keeps the code from being given out again.
 	DeletedAt time.Time
+	// PurgedAt marks a tombstone whose settings have been erased. It can't be restored.
+	PurgedAt time.Time
 	// BlockedAt marks a takedown, which only the admin lifts.
 	BlockedAt time.Time
 	// BlockReason is the reason given for the last takedown, or for lifting it.
@@ -98,6 +100,9 @@ func (l *Link) Edited() bool { return l.Version > max(1, l.Import.Version) }
 
 // Deleted reports whether l is a tombstone.
 func (l *Link) Deleted() bool { return !l.DeletedAt.IsZero() }
+
+// Purged reports whether l is a tombstone that has only its code left.
+func (l *Link) Purged() bool { return !l.PurgedAt.IsZero() }
 
 // Blocked reports whether l has been taken down.
 func (l *Link) Blocked() bool { return !l.BlockedAt.IsZero() }

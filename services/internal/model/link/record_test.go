@@ -31,7 +31,7 @@ func goldenLink() link.Link {
 			StartsAt: noon.Add(3 * time.Hour), ExpiresAt: noon.AddDate(500, 0, 0), Disabled: true, RedirectStatus: 308,
 		},
 		Kind: link.Alias, Workspace: "team", Version: 7,
-		CreatedAt: noon, UpdatedAt: noon.Add(time.Hour), DeletedAt: noon.Add(2 * time.Hour),
+		CreatedAt: noon, UpdatedAt: noon.Add(time.Hour), DeletedAt: noon.Add(2 * time.Hour), PurgedAt: noon.Add(5 * time.Hour),
 		CreatedBy: "creator", CreateToken: link.Token{0: 1, 15: 2},
 		LastWrite: link.Write{Token: link.Token{0: 3, 15: 4}, Actor: "editor", Region: "eu"},
 	}
