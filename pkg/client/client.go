@@ -1,9 +1,9 @@
 // Package client calls a kurz server over gRPC.
 //
 // It sends the key with each call, and retries the calls that are safe to repeat. Unless its
-// context has an earlier deadline, a call times out after 30 seconds. Batches, imports, exports and
-// changes to a workspace time out after 90 seconds, and streams never do. Errors are gRPC statuses:
-// use status.Code.
+// context has an earlier deadline, a call times out after 30 seconds. Batches, imports, exports,
+// purges and changes to a workspace time out after 90 seconds, and streams never do. Errors are gRPC
+// statuses: use status.Code.
 package client
 
 import (

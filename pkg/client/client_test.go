@@ -93,6 +93,15 @@ func TestUpdateIsNotRetried(t *testing.T) {
 	}
 }
 
+func TestBatchDeleteIsRetriedAndBatchUpdateIsNot(t *testing.T) {
+	_, err := connectLosing(t, 1).BatchDeleteLinks(t.Context(), &kurzv1.BatchDeleteLinksRequest{Links: []*kurzv1.LinkName{{Code: "none"}}})
+	check(t, err)
+	_, err = connectLosing(t, 1).BatchUpdateLinks(t.Context(), &kurzv1.BatchUpdateLinksRequest{Links: []*kurzv1.LinkUpdate{{Code: "none"}}})
+	if status.Code(err) != codes.Unavailable {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestCreateWithoutAKeyIsNotRetried(t *testing.T) {
 	_, err := connectLosing(t, 1).LinkServiceClient.CreateLink(t.Context(), &kurzv1.CreateLinkRequest{Url: "https://example.com/"})
 	if status.Code(err) != codes.Unavailable {

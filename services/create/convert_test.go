@@ -62,7 +62,10 @@ func TestEachFieldOfLinkChangesIsCopiedAlone(t *testing.T) {
 func TestEveryMessageCarriesEverySetting(t *testing.T) {
 	want, stored := linktest.Changes(t), link.Link{Settings: linktest.Settings(t)}
 	want.Password = ""
-	for _, m := range []proto.Message{fromLink(&stored, flags.Origin{}, time.Time{}), toPortable(&stored, true), protofields.Copy(&kurzv1.CreateLinkRequest{}, want)} {
+	for _, m := range []proto.Message{
+		fromLink(&stored, flags.Origin{}, time.Time{}), toPortable(&stored, true),
+		protofields.Copy(&kurzv1.CreateLinkRequest{}, want), protofields.Copy(&kurzv1.LinkUpdate{}, want),
+	} {
 		if got := protofields.Copy(&kurzv1.LinkChanges{}, m); !proto.Equal(got, want) {
 			t.Errorf("%T lacks a field, or fromLink does not set it:\n got %v\nwant %v", m, got, want)
 		}

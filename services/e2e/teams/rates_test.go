@@ -3,6 +3,7 @@ package teams
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -63,6 +64,10 @@ func TestRates(t *testing.T) {
 			tm.plainLink(t)
 			return err
 		})
+		for _, verb := range []string{"batchUpdate", "batchDelete"} {
+			tooMany := `{"links": [` + strings.Repeat(`{"code": "a"},`, keyRate) + `{"code": "a"}]}`
+			refused(t, k.newTeam(t).changeMany(t, verb, tooMany), http.StatusTooManyRequests, "smaller batches")
+		}
 		withTeam("a batch counts its rows", func(t *testing.T, tm team) error {
 			resultsIn(t, tm.batch(t, plainRows(keyRate)), keyRate)
 			if resp := tm.batch(t, plainRows(keyRate)); resp.Status != http.StatusTooManyRequests {

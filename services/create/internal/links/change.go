@@ -37,6 +37,10 @@ type Edit struct {
 	Password *string
 	// OwnerID, unless nil, replaces the owner. An empty one leaves the link without one.
 	OwnerID *string
+	// Tags apply after the Setters.
+	Tags TagChange
+	// SkipUnchanged leaves the link unwritten if it already has all that the edit asks for.
+	SkipUnchanged bool
 }
 
 // Update applies e to one of the caller's links.
@@ -55,17 +59,31 @@ func (s *Service) Update(ctx context.Context, caller auth.Caller, name Name, e E
 		if l.Deleted() {
 			return false, ErrDeleted
 		}
+		old, oldOwner := l.Settings, l.OwnerID
 		if e.OwnerID != nil {
 			if err := s.setOwner(ctx, caller, l, *e.OwnerID); err != nil {
 				return false, err
 			}
 		}
-		old := l.Settings
 		for _, set := range e.Setters {
 			set(&l.Settings)
 		}
-		return len(e.Setters) > 0 || e.OwnerID != nil, s.normalizeSettings(old, &l.Settings, now)
+		if err := e.Tags.apply(&l.Settings); err != nil {
+			return false, err
+		}
+		if err := s.normalizeSettings(old, &l.Settings, now); err != nil {
+			return false, err
+		}
+		if !e.SkipUnchanged && (len(e.Setters) > 0 || e.OwnerID != nil) {
+			return true, nil
+		}
+		return l.OwnerID != oldOwner || !sameSettings(&old, &l.Settings), nil
 	})
+}
+
+func sameSettings(a, b *link.Settings) bool {
+	differs := func(f link.Field) bool { return f.Text(a) != f.Text(b) }
+	return a.PasswordHash == b.PasswordHash && !slices.ContainsFunc(link.Fields, differs)
 }
 
 // Delete replaces a link with a tombstone. Deleting a deleted link changes nothing.

@@ -45,6 +45,10 @@ func costOf(caller auth.Caller, request any) ratelimit.Cost {
 		rows = append(rows, r)
 	case *kurzv1.BatchCreateLinksRequest:
 		rows = r.GetLinks()
+	case *kurzv1.BatchUpdateLinksRequest:
+		return ratelimit.Cost{Calls: len(r.GetLinks())}
+	case *kurzv1.BatchDeleteLinksRequest:
+		return ratelimit.Cost{Calls: len(r.GetLinks())}
 	case *kurzv1.ImportLinksRequest:
 		cost := costOfImport(caller, r.GetLinks())
 		cost.DryRun = r.GetDryRun()

@@ -61,6 +61,8 @@ func newShedder() *shedder {
 		kurzv1.AnalyticsService_GetWorkspaceStats_FullMethodName: s.stats,
 		kurzv1.AnalyticsService_ExportStats_FullMethodName:       s.stats,
 		kurzv1.LinkService_BatchCreateLinks_FullMethodName:       s.batches,
+		kurzv1.LinkService_BatchUpdateLinks_FullMethodName:       s.batches,
+		kurzv1.LinkService_BatchDeleteLinks_FullMethodName:       s.batches,
 		kurzv1.LinkService_CreateLink_FullMethodName:             s.creates,
 	}
 	return s

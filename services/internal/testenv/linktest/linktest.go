@@ -51,7 +51,7 @@ func Changes(t testing.TB) *kurzv1.LinkChanges {
 		if !c.ProtoReflect().Has(field) {
 			t.Fatalf("give %s a value in linktest.Changes", field.Name())
 		}
-		for _, m := range []proto.Message{&kurzv1.Link{}, &kurzv1.CreateLinkRequest{}, &kurzv1.PortableLink{}} {
+		for _, m := range []proto.Message{&kurzv1.Link{}, &kurzv1.CreateLinkRequest{}, &kurzv1.LinkUpdate{}, &kurzv1.PortableLink{}} {
 			if message := m.ProtoReflect().Descriptor(); message.Fields().ByName(field.Name()) == nil {
 				t.Fatalf("add the field %s to the message %s", field.Name(), message.Name())
 			}

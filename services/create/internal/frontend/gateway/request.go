@@ -51,6 +51,9 @@ func prepareCall(bodies *Bodies, errorsOut *errorWriter, next runtime.HandlerFun
 			}
 		}
 		if err == nil {
+			body, err = withRowMasks(r, body)
+		}
+		if err == nil {
 			body, err = withQuery(r, body)
 		}
 		if err != nil {
