@@ -9,6 +9,7 @@ import (
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 	"github.com/kurz-links/kurz/services/create/internal/frontend/console/web"
+	"github.com/kurz-links/kurz/services/internal/model/apilink"
 )
 
 type linkPage struct {
@@ -22,10 +23,11 @@ type linkPage struct {
 	Error  web.FormError
 }
 
-// State returns the link's state as a lower-case word.
-func (p *linkPage) State() string {
-	return strings.ToLower(strings.TrimPrefix(p.Link.GetState().String(), "LINK_STATE_"))
-}
+// State returns the link's state in lower-case words.
+func (p *linkPage) State() string { return apilink.StateName(p.Link) }
+
+// Unused says why no visitor goes to the link's own URL. It is empty if some do.
+func (p *linkPage) Unused() string { return apilink.Destinations(p.Link)[0].Unused }
 
 // TakenDown reports whether there may be a takedown to lift. A deleted link's state does not say.
 func (p *linkPage) TakenDown() bool {

@@ -24,14 +24,16 @@ func rowOfVariant(v *kurzv1.Variant) variantRow {
 	return variantRow{URL: v.GetUrl(), Weight: strconv.Itoa(int(v.GetWeight()))}
 }
 
-func (r ruleRow) String() string {
+func (r ruleRow) String() string { return r.URL + " for " + cmp.Or(r.conditions(), "everybody") }
+
+func (r ruleRow) conditions() string {
 	var conditions []string
 	for _, c := range [][2]string{{"country", r.Country}, {"system", web.DisplayName(r.System)}, {"device", r.Device}, {"language", r.Language}} {
 		if c[1] != "" {
 			conditions = append(conditions, c[0]+" "+c[1])
 		}
 	}
-	return r.URL + " for " + cmp.Or(strings.Join(conditions, " and "), "everybody")
+	return strings.Join(conditions, " and ")
 }
 
 func (r variantRow) String() string { return r.URL + " with weight " + r.Weight }

@@ -8,6 +8,7 @@ import (
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 	"github.com/kurz-links/kurz/services/create/internal/frontend/console/web"
+	"github.com/kurz-links/kurz/services/internal/model/apilink"
 )
 
 // linkView is a link as lists and pages show it.
@@ -18,31 +19,30 @@ type linkView struct {
 	Layout *web.Layout
 }
 
-// Destination returns the link's URL, shortened for a row of a list.
-func (l linkView) Destination() string {
-	plain := strings.TrimPrefix(strings.TrimPrefix(l.GetUrl(), "https://"), "www.")
-	return fmt.Sprintf("%.200s", strings.TrimSuffix(plain, "/"))
-}
-
 // Initial is the letter shown instead of the destination's icon, which would have to be loaded from another
 // origin.
 func (l linkView) Initial() string {
-	return strings.ToUpper(fmt.Sprintf("%.1s", strings.TrimPrefix(l.Destination(), "http://")))
+	return strings.ToUpper(fmt.Sprintf("%.1s", strings.TrimPrefix(l.defaultURLs()[0], "http://")))
 }
 
 // Tint is one of six colours, the same for all links to a host.
 func (l linkView) Tint() (tint int) {
-	host, _, _ := strings.Cut(strings.TrimPrefix(l.Destination(), "http://"), "/")
+	host, _, _ := strings.Cut(strings.TrimPrefix(l.defaultURLs()[0], "http://"), "/")
 	for _, r := range host {
 		tint += int(r)
 	}
 	return tint % 6
 }
 
-// Status returns the link's state as a word, such as "Active".
+// Status returns the link's state in words, such as "Active".
 func (l linkView) Status() string {
-	word := strings.TrimPrefix(l.GetState().String(), "LINK_STATE_")
-	return word[:1] + strings.ToLower(word[1:])
+	name := apilink.StateName(l.Link)
+	return strings.ToUpper(name[:1]) + name[1:]
+}
+
+// StatusClass is the CSS class of the state's badge.
+func (l linkView) StatusClass() string {
+	return strings.ReplaceAll(apilink.StateName(l.Link), " ", "-")
 }
 
 // ShowsStatus is false for an active link, and for one that is disabled only because its domain is retired.
