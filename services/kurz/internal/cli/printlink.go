@@ -9,6 +9,7 @@ import (
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 	"github.com/kurz-links/kurz/services/internal/api/auth"
+	"github.com/kurz-links/kurz/services/internal/model/apilink"
 )
 
 // printLink prints the result of a call.
@@ -22,6 +23,9 @@ func (c *connection) printLink(l *kurzv1.Link, err error) error {
 func addLink(t table, l *kurzv1.Link) {
 	t.field("Short URL", l.GetShortUrl())
 	t.field("Destination", l.GetUrl())
+	if why := apilink.Destinations(l)[0].Unused; why != "" {
+		t.field("Note", "nobody goes to this destination, because "+why)
+	}
 	t.field("State", stateName(l))
 	t.field("Block reason", l.GetBlockReason())
 	t.field("Title", l.GetTitle())
@@ -64,7 +68,7 @@ func nameWithID(name, id string) string {
 }
 
 func stateName(l *kurzv1.Link) string {
-	name := strings.ToLower(strings.TrimPrefix(l.GetState().String(), "LINK_STATE_"))
+	name := apilink.StateName(l)
 	if l.GetWorkspaceSuspended() {
 		return name + " (workspace suspended)"
 	}
