@@ -102,8 +102,8 @@ func (s *Schedule) step(ctx context.Context) (time.Duration, error) {
 		}
 		return s.backUp(ctx)
 	})
-	if errors.Is(err, errLeaseHeld) {
-		return min(leaseRenewal, s.opts.Every), nil
+	if errors.Is(err, store.ErrLeaseHeld) {
+		return min(leaseTerm/4, s.opts.Every), nil
 	}
 	return 0, err
 }
