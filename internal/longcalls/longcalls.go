@@ -14,4 +14,6 @@ var Methods = []string{
 	kurzv1.TransferService_ImportLinks_FullMethodName,
 	kurzv1.TransferService_ExportLinks_FullMethodName,
 	kurzv1.ControlService_UpdateWorkspace_FullMethodName,
+	kurzv1.ControlService_DeleteWorkspace_FullMethodName,
+	kurzv1.MemberService_DeleteUser_FullMethodName,
 }

@@ -17,6 +17,7 @@ type Config struct {
 	APIAddr             flags.Address
 	TrustedProxies      []netip.Prefix
 	WebhookAllowPrivate bool
+	AuditRetention      time.Duration
 
 	SignIn  SignInConfig
 	Scanner ScannerConfig
@@ -64,7 +65,7 @@ func NewConfig(s *settings.Settings) Config {
 	}
 	return Config{
 		BaseURL: s.BaseURL, ConsoleURL: s.ConsoleURL, CodeStrategy: s.CodeStrategy, APIAddr: s.APIAddr, TrustedProxies: s.TrustedProxies,
-		WebhookAllowPrivate: s.WebhookAllowPrivate,
+		WebhookAllowPrivate: s.WebhookAllowPrivate, AuditRetention: s.AuditRetention,
 		SignIn: SignInConfig{Passwords: s.Passwords, AuthHeader: s.AuthHeader, Provider: sso.Config{
 			Issuer: s.OIDCIssuer, ClientID: s.OIDCClientID, ClientSecret: s.OIDCClientSecret, Scopes: s.OIDCScopes,
 			GroupsClaim: s.OIDCGroupsClaim, Roles: s.OIDCRole, AdminGroups: s.OIDCAdmin, SessionLifetime: s.OIDCSessionLifetime,

@@ -52,6 +52,9 @@ func fromLink(l *link.Link, origin flags.Origin, now time.Time) *kurzv1.Link {
 		PasswordId:     passwordID(l.PasswordHash),
 		MaxClicks:      l.MaxClicks,
 	}
+	if l.Purged() {
+		out.CreatedAt = nil // The tombstone has it only to find the link's events.
+	}
 	if l.Blocked() {
 		out.BlockReason = l.BlockReason
 	}

@@ -13,6 +13,8 @@ import (
 	"github.com/kurz-links/kurz/services/create/internal/accounts"
 	"github.com/kurz-links/kurz/services/create/internal/changefeed"
 	"github.com/kurz-links/kurz/services/create/internal/control"
+	"github.com/kurz-links/kurz/services/create/internal/erasure"
+	"github.com/kurz-links/kurz/services/create/internal/events"
 	"github.com/kurz-links/kurz/services/create/internal/limitcounter"
 	"github.com/kurz-links/kurz/services/create/internal/links"
 	"github.com/kurz-links/kurz/services/create/internal/members"
@@ -67,7 +69,12 @@ func Register(ctx context.Context, p *process.Process, config Config, server *rp
 		Region:    parts.Region,
 		Now:       time.Now,
 	}
-	eventLog, err := newEvents(ctx, config, service, p.Log)
+	counts := peerv1.NewCountsServiceClient(parts.Analytics)
+	erasures := &erasure.Service{
+		Control: parts.Stores.Control, Links: service, Counts: counts, DropOverwritten: func(context.Context) error { return nil },
+		SettleTime: events.SettleTime, Log: p.Log,
+	}
+	eventLog, err := newEvents(ctx, config, service, erasures, p.Log)
 	if err != nil {
 		return nil, err
 	}
@@ -78,6 +85,7 @@ func Register(ctx context.Context, p *process.Process, config Config, server *rp
 		AdminKey: parts.Users.admin,
 		CheckURL: service.Destination,
 		Recount:  service.Recount,
+		Erase:    erasures.EraseWorkspace,
 		Audit:    eventLog.RecordControlChange,
 		Log:      p.Log,
 	})
@@ -87,9 +95,12 @@ func Register(ctx context.Context, p *process.Process, config Config, server *rp
 
 	s := &Service{process: p, config: config, self: server.Self(), control: parts.Stores.Control}
 	s.accounts = s.newAccounts(parts.Users, teams, eventLog)
-	kurzv1.RegisterMemberServiceServer(server, &members.Service{Accounts: s.accounts, InvitationURL: s.invitationURL, Memberships: teams.Memberships})
+	erasures.Events, erasures.Teams, erasures.Accounts, erasures.OverwriteCache = eventLog, teams, s.accounts, changes.Overwrite
+	kurzv1.RegisterMemberServiceServer(server, &members.Service{
+		Accounts: s.accounts, Erase: erasures.ErasePerson, InvitationURL: s.invitationURL, Memberships: teams.Memberships,
+	})
 
-	api := &linkServer{links: service, counts: peerv1.NewCountsServiceClient(parts.Analytics), origin: config.BaseURL, log: p.Log}
+	api := &linkServer{links: service, erasures: erasures, counts: counts, origin: config.BaseURL, log: p.Log}
 	kurzv1.RegisterLinkServiceServer(server, api)
 	kurzv1.RegisterTransferServiceServer(server, &transferServer{api: api, audit: eventLog.RecordControlChange})
 	kurzv1.RegisterControlServiceServer(server, teams)
@@ -100,6 +111,11 @@ func Register(ctx context.Context, p *process.Process, config Config, server *rp
 	// and would be sent repeatedly.
 	p.Go("process the outbox", func(ctx context.Context) error { return eventLog.Run(store.UseDiskReserve(ctx)) })
 	p.Go("relay changes", changes.Run)
+	p.Go("finish erasures", erasures.Run)
+	p.Go("expire audit events", func(ctx context.Context) error {
+		eventLog.ExpireEvents(store.UseDiskReserve(ctx), teams.WorkspaceIDs)
+		return nil
+	})
 	p.Go("sweep claims", func(ctx context.Context) error {
 		service.SweepClaims(ctx, p.Log)
 		return nil

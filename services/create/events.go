@@ -18,10 +18,12 @@ import (
 )
 
 // newEvents returns the event log, with the scanner and the CDNs that the settings name.
-func newEvents(ctx context.Context, config Config, service *links.Service, log *slog.Logger) (*events.Events, error) {
+func newEvents(ctx context.Context, config Config, service *links.Service, purges events.Purges, log *slog.Logger) (*events.Events, error) {
 	options := events.Options{
 		Control:      service.Control,
 		Region:       service.Region,
+		Purges:       purges,
+		Retention:    config.AuditRetention,
 		AllowPrivate: config.WebhookAllowPrivate,
 		Log:          log,
 		// An event shows the state that the link had at the time of the change.

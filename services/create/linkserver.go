@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
+	"github.com/kurz-links/kurz/services/create/internal/erasure"
 	"github.com/kurz-links/kurz/services/create/internal/frontend/gateway"
 	"github.com/kurz-links/kurz/services/create/internal/links"
 	"github.com/kurz-links/kurz/services/create/internal/qr"
@@ -34,10 +35,11 @@ const (
 type linkServer struct {
 	kurzv1.UnimplementedLinkServiceServer
 
-	links  *links.Service
-	counts peerv1.CountsServiceClient
-	origin flags.Origin
-	log    *slog.Logger
+	links    *links.Service
+	erasures *erasure.Service
+	counts   peerv1.CountsServiceClient
+	origin   flags.Origin
+	log      *slog.Logger
 }
 
 func idempotencyKey(ctx context.Context) (string, error) {

@@ -38,6 +38,8 @@ func (s *linkServer) toStatus(name links.Name, err error) error {
 		return status.Errorf(codes.AlreadyExists, "alias %q is taken on %s; choose another", name.Code, cmp.Or(name.Domain, s.origin.Host))
 	case errors.Is(err, links.ErrKeyReused):
 		return status.Error(codes.AlreadyExists, "this Idempotency-Key was used with a different request in the last 24 hours; use a new key")
+	case errors.Is(err, links.ErrPurged):
+		return status.Errorf(codes.FailedPrecondition, "link %q is purged, so it can't be restored or changed; create a link with another code", name.Code)
 	case errors.Is(err, links.ErrDeleted):
 		return status.Errorf(codes.FailedPrecondition, "link %q is deleted; restore it first", name.Code)
 	case errors.Is(err, links.ErrPastRestore):

@@ -1034,10 +1034,10 @@ const file_kurz_v1_event_service_proto_rawDesc = "" +
 	"created_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x12\x18\n" +
 	"\afailing\x18\a \x01(\bR\afailing\x12\x1d\n" +
 	"\n" +
-	"last_error\x18\b \x01(\tR\tlastError\"\x8f\x02\n" +
+	"last_error\x18\b \x01(\tR\tlastError\"\x9d\x02\n" +
 	"\x14CreateWebhookRequest\x12\x1d\n" +
-	"\x03url\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03(\x80\x10R\x03url\x12{\n" +
-	"\x06events\x18\x02 \x03(\tBc\xbaH`\x92\x01]\x10\x10\"YrWR\flink.createdR\flink.updatedR\flink.deletedR\rlink.restoredR\flink.blockedR\x0elink.unblockedR\x06events\x12*\n" +
+	"\x03url\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03(\x80\x10R\x03url\x12\x88\x01\n" +
+	"\x06events\x18\x02 \x03(\tBp\xbaHm\x92\x01j\x10\x10\"frdR\flink.createdR\flink.updatedR\flink.deletedR\rlink.restoredR\flink.blockedR\x0elink.unblockedR\vlink.purgedR\x06events\x12*\n" +
 	"\fworkspace_id\x18\x03 \x01(\tB\a\xbaH\x04r\x02(@R\vworkspaceId\x12/\n" +
 	"\n" +
 	"request_id\x18\x04 \x01(\tB\x10\xbaH\n" +

@@ -94,6 +94,38 @@ func (c Collection[T]) Remove(ctx context.Context, id string) error {
 	}
 }
 
+// Clear removes all entries, even those that can't be decoded.
+func (c Collection[T]) Clear(ctx context.Context) error {
+	for {
+		page, err := c.docs.Range(ctx, c.name, "", maxPageSize)
+		if err != nil || len(page.Documents) == 0 {
+			return err
+		}
+		for _, d := range page.Documents {
+			if err := c.docs.Delete(ctx, c.name, d.ID, d.Token); err != nil && !errors.Is(err, ErrConflict) {
+				return err
+			}
+		}
+	}
+}
+
+// RemoveIf removes the entries for which unwanted returns true, unless they are rewritten meanwhile.
+func (c Collection[T]) RemoveIf(ctx context.Context, unwanted func(Entry[T]) (bool, error)) error {
+	for e, err := range c.All(ctx) {
+		remove := false
+		if err == nil {
+			remove, err = unwanted(e)
+		}
+		if err == nil && remove {
+			err = c.Delete(ctx, e)
+		}
+		if err != nil && !errors.Is(err, ErrConflict) {
+			return err
+		}
+	}
+	return nil
+}
+
 // All yields the entries in the order of their ids, and stops after an error.
 // The caller may write to the collection meanwhile.
 func (c Collection[T]) All(ctx context.Context) iter.Seq2[Entry[T], error] {

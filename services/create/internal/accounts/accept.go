@@ -174,7 +174,7 @@ func (o *Offer) IsFor(a *Account) bool {
 
 // AcceptAs accepts o for a person who is signed in.
 func (s *Service) AcceptAs(ctx context.Context, o *Offer, userID string) error {
-	_, err := s.changeExisting(ctx, userID, o.cause(), errNoSuchUser, func(a *Account) error {
+	_, err := s.changeExisting(ctx, userID, o.cause(), ErrNoSuchUser, func(a *Account) error {
 		if !o.IsFor(a) {
 			return errOtherAddress
 		}

@@ -4,6 +4,7 @@
 // It uses these collections:
 //
 //	users            an Account, by its id
+//	erased-users     an empty marker for each erased account, by its id
 //	identities       the id of an account, by the hash of an e-mail address, or of an issuer and a subject
 //	members/WS       an empty marker for everybody who was ever a member, by the account's id
 //	sessions/X       the id of an account, by the id of one of its sessions

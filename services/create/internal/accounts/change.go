@@ -36,6 +36,10 @@ func (s *Service) change(ctx context.Context, id string, why cause, edit func(*A
 			return before, nil
 		}
 		if before.ID == "" {
+			// A sign-in may have found the id just before the erasure, or before its index entry was removed.
+			if erased, err := s.IsErased(ctx, id); erased || err != nil {
+				return Account{}, cmp.Or(err, errBeingErased)
+			}
 			e.Value.ID, e.Value.CreatedAt = id, s.now()
 		}
 		if err := s.index(ctx, &before, &e.Value); err != nil {

@@ -12,7 +12,8 @@ import (
 )
 
 var (
-	errNoSuchUser   = status.Error(codes.NotFound, "no account has that id")
+	// ErrNoSuchUser is the refusal for an id that no account has.
+	ErrNoSuchUser   = status.Error(codes.NotFound, "no account has that id")
 	errNoSuchMember = status.Error(codes.NotFound, "no member of this workspace has that id; list the members to find it")
 	errLastAdmin    = status.Error(codes.FailedPrecondition, "you are this workspace's only admin; make somebody else an admin first")
 )
@@ -92,7 +93,7 @@ func (s *Service) requireOtherAdmin(ctx context.Context, workspace, userID strin
 
 // SetAdmin makes a person a server admin, or undoes that. The groups decide again at their next sign-in.
 func (s *Service) SetAdmin(ctx context.Context, caller auth.Caller, userID string, admin bool) (Account, error) {
-	return s.changeExisting(ctx, userID, cause{actor: caller.Actor()}, errNoSuchUser, func(a *Account) error {
+	return s.changeExisting(ctx, userID, cause{actor: caller.Actor()}, ErrNoSuchUser, func(a *Account) error {
 		if a.IsAdmin() != admin {
 			a.Admin, a.GroupAdmin = admin, false
 		}
@@ -109,7 +110,7 @@ func (s *Service) Rename(ctx context.Context, userID, text string) error {
 	if err != nil {
 		return err
 	}
-	_, err = s.changeExisting(ctx, userID, cause{}, errNoSuchUser, func(a *Account) error {
+	_, err = s.changeExisting(ctx, userID, cause{}, ErrNoSuchUser, func(a *Account) error {
 		a.Name = name
 		return nil
 	})

@@ -120,7 +120,7 @@ func (s *Service) LastUse(ctx context.Context, session Session) (time.Time, erro
 
 // EndSessions ends those of a person's sessions for which end returns true. It works on a nearly full disk.
 func (s *Service) EndSessions(ctx context.Context, userID string, end func(Session) bool) error {
-	_, err := s.changeExisting(store.UseDiskReserve(ctx), userID, cause{}, errNoSuchUser, func(a *Account) error {
+	_, err := s.changeExisting(store.UseDiskReserve(ctx), userID, cause{}, ErrNoSuchUser, func(a *Account) error {
 		a.Sessions = slices.DeleteFunc(a.Sessions, end)
 		return nil
 	})

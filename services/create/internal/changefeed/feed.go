@@ -80,6 +80,19 @@ func (a announcing) Replace(ctx context.Context, l link.Link) error {
 	return err
 }
 
+// Overwrite puts links into the shared cache, and fails if that is down. An ordinary write only makes the edges
+// ignore an older entry that it can't replace, which then stays in the cache until it expires.
+func (f *Feed) Overwrite(ctx context.Context, links []link.Link) error {
+	if f.noSharedCache() {
+		return nil
+	}
+	entries := make([]cache.Entry, len(links))
+	for i, l := range links {
+		entries[i] = cache.Entry{Slot: l.Slot(), Link: l, AsOf: l.UpdatedAt, Generation: f.generation.current()}
+	}
+	return f.put(ctx, entries)
+}
+
 // recordNow records changes directly, for when the relay is behind or absent, as on a table with no stream.
 func (f *Feed) recordNow(ctx context.Context, writes ...store.Change) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)

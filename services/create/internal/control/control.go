@@ -31,6 +31,8 @@ type Options struct {
 	CheckURL func(raw string) (string, error)
 	// Recount counts a workspace's links again. It is called once every instance knows the workspace's quota.
 	Recount func(ctx context.Context, workspace string) error
+	// Erase begins the erasure of a workspace. It must call BeginErasure.
+	Erase func(ctx context.Context, actor, workspace string) error
 	// Audit records a change that has been stored. The event has no id or time yet, and holds no secret.
 	Audit func(context.Context, *kurzv1.AuditEvent)
 	Log   *slog.Logger

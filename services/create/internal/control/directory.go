@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// maxNameAge is how long a person's old name may still be shown.
-	maxNameAge     = 2 * time.Second
+	// MaxNameAge is how long a person's old name may still be shown.
+	MaxNameAge     = 2 * time.Second
 	maxCachedNames = 10_000
 )
 
@@ -28,7 +28,7 @@ type Actor struct {
 }
 
 // Directory finds the names behind ids. The records of revoked keys and of former members are kept, so an id
-// never loses its name.
+// loses its name only by an erasure.
 type Directory struct {
 	keys   keyring
 	people accounts.Reader
@@ -50,7 +50,7 @@ func NewDirectory(control store.Documents) *Directory {
 
 // Actor returns who has this id, as they were at most 2 seconds ago.
 func (d *Directory) Actor(ctx context.Context, id string) (Actor, error) {
-	if cached, ok := d.cache.GetIfPresent(id); ok && time.Since(cached.readAt) < maxNameAge {
+	if cached, ok := d.cache.GetIfPresent(id); ok && time.Since(cached.readAt) < MaxNameAge {
 		return cached.actor, nil
 	}
 	readAt := time.Now()
@@ -70,6 +70,11 @@ func (d *Directory) read(ctx context.Context, id string) (Actor, error) {
 	}
 	if accounts.IsUserID(id) {
 		a, err := d.people.Get(ctx, id)
+		if errors.Is(err, store.ErrNotFound) {
+			if erased, err := d.people.IsErased(ctx, id); erased || err != nil {
+				return Actor{Name: accounts.ErasedName, UserID: id}, err
+			}
+		}
 		return Actor{Name: a.Name, UserID: id}, err
 	}
 	e, err := d.keys.get(ctx, id)

@@ -17,8 +17,8 @@ const sharedWithField = "shared_with"
 // checkWorkspaces refuses an id that no workspace has.
 func (s *Service) checkWorkspaces(ctx context.Context, ids []string) error {
 	for _, id := range ids {
-		_, err := s.workspaces.read(ctx, id)
-		if errors.Is(err, store.ErrNotFound) {
+		e, err := s.workspaces.read(ctx, id)
+		if errors.Is(err, store.ErrNotFound) || e.Value.Erasing {
 			return rpc.Invalid(sharedWithField, fmt.Sprintf("no workspace has the id %q", id))
 		}
 		if err != nil {

@@ -150,7 +150,7 @@ func (r keyring) revoke(ctx context.Context, e store.Entry[keyRecord]) (_ key, f
 	}
 	e.Value.Key.RevokedAt = time.Now().UTC()
 	if _, err = r.records(e.ID).Save(ctx, e); errors.Is(err, store.ErrConflict) {
-		// A record only ever changes by being revoked, so a concurrent call has done that.
+		// A record only changes by being revoked or erased, so a concurrent call has done that.
 		e, err = r.get(ctx, e.ID)
 		return e.Value.Key, false, err
 	}

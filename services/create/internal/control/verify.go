@@ -66,7 +66,10 @@ func (v verifier) Verify(ctx context.Context, credential auth.Credential) (auth.
 		return auth.Caller{}, err
 	}
 	w, err := v.workspaces.read(ctx, caller.Workspace)
-	if errors.Is(err, store.ErrNotFound) {
+	if w.Value.Erasing && caller.KeyID != "" && !caller.Admin {
+		return auth.Caller{}, auth.ErrUnknownKey
+	}
+	if errors.Is(err, store.ErrNotFound) || w.Value.Erasing {
 		return auth.Caller{}, auth.ErrNoWorkspace
 	}
 	if err != nil {

@@ -35,6 +35,9 @@ func (s *Service) CreateWorkspace(ctx context.Context, req *kurzv1.CreateWorkspa
 	edit(&w)
 	if req.GetRequestId() != "" {
 		w.ID = derivedWorkspaceID(w, auth.CallerFromContext(ctx).Actor(), req.GetRequestId())
+		if err := s.workspaces.refuseErased(ctx, w.ID); err != nil {
+			return nil, err
+		}
 	}
 	_, err = s.workspaces.stored.Save(ctx, store.Entry[Workspace]{ID: w.ID, Value: w})
 	if errors.Is(err, store.ErrConflict) && req.GetRequestId() != "" {
@@ -73,6 +76,9 @@ func (s *Service) UpdateWorkspace(ctx context.Context, req *kurzv1.UpdateWorkspa
 		return nil, err
 	}
 	before, after, err := s.workspaces.change(ctx, w.ID, edit)
+	if errors.Is(err, errErasing) {
+		return nil, err
+	}
 	if err != nil {
 		return nil, fmt.Errorf("change a workspace: %w", err)
 	}
@@ -133,7 +139,7 @@ func (s *Service) workspaceFor(ctx context.Context, requested string) (Workspace
 func fromWorkspace(w Workspace) *kurzv1.Workspace {
 	m := &kurzv1.Workspace{
 		Id: w.ID, Name: w.Name, LinkQuota: w.LinkQuota, CreatedAt: rpc.Timestamp(w.CreatedAt),
-		DefaultDomain: w.DefaultDomain, Suspended: w.Suspended,
+		DefaultDomain: w.DefaultDomain, Suspended: w.Suspended, Erasing: w.Erasing,
 	}
 	if w.DefaultExpiry != 0 {
 		m.DefaultExpiry = durationpb.New(w.DefaultExpiry)

@@ -48,6 +48,8 @@ type Workspace struct {
 	DefaultDomain string `json:"default_domain,omitempty"`
 	// Suspended shuts out the workspace's keys and members. The edges read a copy in the domains' registry.
 	Suspended bool `json:"suspended,omitempty"`
+	// Erasing is set once the erasure of a suspended workspace has begun. Nothing can be done in it from then on.
+	Erasing bool `json:"erasing,omitempty"`
 	// QuotaID changes whenever LinkQuota does. A count of the links is valid only for the QuotaID under which
 	// it was made.
 	QuotaID string `json:"quota_id,omitempty"`
@@ -55,6 +57,8 @@ type Workspace struct {
 
 type workspaces struct {
 	stored store.Collection[Workspace]
+	// erased has an empty entry under the id of each erased workspace.
+	erased store.Collection[struct{}]
 	cache  *otter.Cache[string, *cachedWorkspace]
 }
 
@@ -72,13 +76,33 @@ type workspaceRead struct {
 func newWorkspaces(control store.Documents) *workspaces {
 	return &workspaces{
 		stored: store.NewCollection[Workspace](control, "workspaces"),
+		erased: store.NewCollection[struct{}](control, "erased-workspaces"),
 		cache:  otter.Must(&otter.Options[string, *cachedWorkspace]{MaximumSize: maxCachedWorkspaces}),
 	}
 }
 
-// Workspace returns a workspace as it was at most 500 ms before the call, or store.ErrNotFound.
+// Workspace returns a workspace as it was at most 500 ms before the call, or store.ErrNotFound. One that is being
+// erased is not found.
 func (s *Service) Workspace(ctx context.Context, id string) (Workspace, error) {
-	return s.workspaces.recent(ctx, id)
+	w, err := s.workspaces.recent(ctx, id)
+	if w.Erasing {
+		return Workspace{}, store.ErrNotFound
+	}
+	return w, err
+}
+
+// WorkspaceIDs returns the ids of all workspaces.
+func (s *Service) WorkspaceIDs(ctx context.Context) (ids []string, err error) {
+	for after, more := "", true; more; after = ids[len(ids)-1] {
+		var page []Workspace
+		if page, more, err = s.workspaces.list(ctx, after, maxPageSize); err != nil {
+			return ids, err
+		}
+		for _, w := range page {
+			ids = append(ids, w.ID)
+		}
+	}
+	return ids, nil
 }
 
 func (w *workspaces) recent(ctx context.Context, id string) (Workspace, error) {
@@ -120,7 +144,8 @@ func (w *workspaces) read(ctx context.Context, id string) (store.Entry[Workspace
 	return e, nil
 }
 
-// change applies edit to a workspace and stores the result. It calls edit again after a conflict.
+// change applies edit to a workspace and stores the result. It calls edit again after a conflict. It returns
+// errErasing for a workspace that is being erased.
 func (w *workspaces) change(ctx context.Context, id string, edit func(*Workspace)) (before, after Workspace, err error) {
 	for {
 		e, err := w.read(ctx, id)
@@ -128,6 +153,9 @@ func (w *workspaces) change(ctx context.Context, id string, edit func(*Workspace
 			return before, after, err
 		}
 		before = e.Value
+		if before.Erasing {
+			return before, before, errErasing
+		}
 		edit(&e.Value)
 		if e.Value == before {
 			return before, before, nil

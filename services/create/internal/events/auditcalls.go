@@ -28,9 +28,23 @@ func (e *Events) ListAuditEvents(ctx context.Context, req *kurzv1.ListAuditEvent
 	if req.GetCode() == "" && req.GetDomain() != "" {
 		return nil, rpc.Invalid("code", "is required with domain, which only says where the link is")
 	}
+	purging, err := e.opts.Purges.CodesInProgress(ctx, workspace)
+	if err != nil {
+		return nil, err
+	}
 	known := e.newActors()
+	complete := func(ctx context.Context, event *kurzv1.AuditEvent) error {
+		if purging[event.GetAfter().GetLink().GetCode()] {
+			shown, err := e.hideIfPurged(ctx, event)
+			if err != nil {
+				return err
+			}
+			event.Before, event.After, event.Reason = shown.GetBefore(), shown.GetAfter(), shown.GetReason()
+		}
+		return known.addNames(ctx, event)
+	}
 	q := audit.Query{
-		Workspace: workspace, Type: req.GetType(), Actor: known.matcher(ctx, req.GetActor()), Complete: known.addNames,
+		Workspace: workspace, Type: req.GetType(), Actor: known.matcher(ctx, req.GetActor()), Complete: complete,
 		PageSize: int(req.GetPageSize()), PageToken: req.GetPageToken(),
 	}
 	var page *kurzv1.ListAuditEventsResponse

@@ -18,7 +18,7 @@ func BenchmarkRecordThousandPlainWrites(b *testing.B) {
 		b.Fatal(err)
 	}
 	defer db.Close()
-	e := New(Options{Control: db.Stores().Control, Log: log, Render: func(l *link.Link) *kurzv1.Link {
+	e := New(Options{Control: db.Stores().Control, Purges: new(fixture), Log: log, Render: func(l *link.Link) *kurzv1.Link {
 		return &kurzv1.Link{Code: l.Code, Url: l.URL, Version: l.Version}
 	}})
 	writes := make([]store.Change, 1000)

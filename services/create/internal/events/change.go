@@ -18,6 +18,7 @@ const (
 	linkRestored  = "link.restored"
 	linkBlocked   = "link.blocked"
 	linkUnblocked = "link.unblocked"
+	linkPurged    = "link.purged"
 )
 
 // change is what recording needs to know about a write. It holds no password hash.
@@ -33,7 +34,7 @@ func (e *Events) changeOf(w *store.Change) change {
 	return change{
 		event: e.describe(w), ref: w.After.Ref, region: w.After.LastWrite.Region,
 		purge: e.opts.Purge != nil && !isCreate(w),
-		scan:  e.opts.Scan != nil && (isCreate(w) || changesDestinations(w)),
+		scan:  e.opts.Scan != nil && !w.After.Purged() && (isCreate(w) || changesDestinations(w)),
 	}
 }
 
@@ -57,6 +58,9 @@ func (e *Events) describe(w *store.Change) *kurzv1.AuditEvent {
 	if event.Type == linkBlocked || event.Type == linkUnblocked {
 		event.Reason = w.After.BlockReason
 	}
+	if w.After.Purged() {
+		return e.withoutContent(event, &w.After)
+	}
 	return event
 }
 
@@ -64,6 +68,8 @@ func eventID(l *link.Link) string { return audit.EventID(l.Slot(), l.Version) }
 
 func eventType(w *store.Change) string {
 	switch before, after := &w.Before, &w.After; {
+	case after.Purged():
+		return linkPurged
 	case isCreate(w):
 		return linkCreated
 	case after.Blocked() && (!after.BlockedAt.Equal(before.BlockedAt) || after.BlockReason != before.BlockReason):

@@ -30,6 +30,12 @@ func (e *Events) deliver(ctx context.Context, jobs []outbox.Job) error {
 	if err != nil {
 		return err
 	}
+	if event, err = e.hideIfPurged(ctx, event); err != nil {
+		return err
+	}
+	if event == nil {
+		return outbox.ErrGone
+	}
 	l := event.GetAfter().GetLink()
 	if err := e.newActors().addOwnerName(ctx, l); err != nil {
 		return err

@@ -29,6 +29,9 @@ type Options struct {
 	WorkspaceExists func(ctx context.Context, id string) (bool, error)
 	// FindLink returns the link that a user means by a host and a code, whoever owns it, or store.ErrNotFound.
 	FindLink func(ctx context.Context, domain, code string) (link.Link, error)
+	Purges   Purges
+	// Retention is how long the audit log keeps an event, or 0 for ever.
+	Retention time.Duration
 	// AllowPrivate lets webhooks reach loopback and private addresses.
 	AllowPrivate bool
 	// Purge removes links from a CDN, and Scan checks their destinations. Each may be nil. They get up to 500
@@ -70,6 +73,7 @@ func newEvents(opts Options, timing outbox.Timing) *Events {
 		recorded:  series("recorded"),
 		lost:      series("lost"),
 	}
+	e.audit.Retention = opts.Retention
 	e.outbox = outbox.New(outbox.Options{
 		Docs: opts.Control, Region: opts.Region, Handlers: e.handlers(), Timing: timing, Now: time.Now, Log: opts.Log,
 	})

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"time"
@@ -110,10 +111,18 @@ func (e *Events) fanOut(ctx context.Context, jobs []outbox.Job) error {
 		changes = append(changes, c)
 	}
 	s := e.subscribersOf(ctx, jobs[0].Target)
-	return inParallel(len(changes), fanOutWorkers, func(i int) error {
+	err := inParallel(len(changes), fanOutWorkers, func(i int) error {
 		c := &changes[i]
 		// The webhooks only serve to estimate the work here. record gets the same error and handles it.
 		hooks, _ := s.webhooksFor(c)
 		return e.outbox.Throttle(ctx, jobs[0], min(max(len(hooks), 1), concurrentAdds), func() error { return e.record(ctx, c, s) })
 	})
+	late := lateLinks{now: time.Now()}
+	for _, c := range changes {
+		if c.event.GetAfter().GetLink().GetPurgedAt() == nil {
+			late.add(c.ref, c.event.GetTime().AsTime())
+		}
+	}
+	// This is needed after a failure too, because a purge may have erased the job's payload before its retry.
+	return errors.Join(err, late.report(ctx, e.opts.Purges))
 }

@@ -60,6 +60,9 @@ type fixture struct {
 	nearlyFull bool
 	// links has the current version of each link by its code.
 	links map[string]link.Link
+	// purging has the codes whose purge is unfinished, and late the links whose events were recorded late.
+	purging map[string]bool
+	late    list[link.Ref]
 	// ranges counts the calls of Range, and reads the documents that they returned.
 	ranges, reads atomic.Int64
 }
@@ -92,6 +95,17 @@ func (f *fixture) Range(ctx context.Context, collection, after string, limit int
 	return page, err
 }
 
+func (f *fixture) CodesInProgress(context.Context, string) (map[string]bool, error) {
+	return f.purging, nil
+}
+
+func (f *fixture) RepeatIfPurged(_ context.Context, refs []link.Ref) error {
+	for _, ref := range refs {
+		f.late.add(ref)
+	}
+	return nil
+}
+
 func (f *fixture) Write(line []byte) (int, error) {
 	f.logged.add(string(line))
 	return len(line), nil
@@ -101,7 +115,7 @@ func (f *fixture) log() string { return strings.Join(f.logged.all(), "") }
 
 func (f *fixture) instance(changes ...func(*Options)) *Events {
 	opts := Options{
-		Control: f, Region: "eu", AllowPrivate: true, Log: slog.New(slog.NewTextHandler(f, nil)),
+		Control: f, Purges: f, Region: "eu", AllowPrivate: true, Log: slog.New(slog.NewTextHandler(f, nil)),
 		WorkspaceExists: func(_ context.Context, id string) (bool, error) { return id != "nowhere", nil },
 		FindLink: func(_ context.Context, _, code string) (link.Link, error) {
 			if l, ok := f.links[code]; ok {

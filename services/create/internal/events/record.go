@@ -3,8 +3,10 @@ package events
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -30,6 +32,23 @@ func (e *Events) Record(ctx context.Context, writes []store.Change) error {
 }
 
 func (e *Events) recordAll(ctx context.Context, writes []store.Change, s subscribers) error {
+	if unwanted := func(w store.Change) bool { return w.After.PurgedWithWorkspace() }; slices.ContainsFunc(writes, unwanted) {
+		writes = slices.DeleteFunc(slices.Clone(writes), unwanted)
+	}
+	if err := e.storeAll(ctx, writes, s); err != nil {
+		return err
+	}
+	late := lateLinks{now: time.Now()}
+	for i := range writes {
+		if l := &writes[i].After; !l.Purged() {
+			late.add(l.Ref, l.UpdatedAt)
+		}
+	}
+	return late.report(ctx, e.opts.Purges)
+}
+
+// storeAll writes the audit rows and the jobs of writes.
+func (e *Events) storeAll(ctx context.Context, writes []store.Change, s subscribers) error {
 	batch := batches.Get().(*audit.Batch)
 	defer batches.Put(batch)
 	batch.Reset()

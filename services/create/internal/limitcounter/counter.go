@@ -56,6 +56,12 @@ func (t *Counters) Count(ctx context.Context, name string) (int64, error) {
 	return e.Value.Count, err
 }
 
+// Remove deletes a counter, if it exists.
+func (t *Counters) Remove(ctx context.Context, name string) error {
+	counters, id := t.locate(name)
+	return counters.Remove(ctx, id)
+}
+
 func operationID(token link.Token) uint64 { return binary.BigEndian.Uint64(token[:]) }
 
 // take adds all of n or nothing.

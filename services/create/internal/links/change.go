@@ -142,8 +142,11 @@ func (s *Service) changeFound(ctx context.Context, actor string, find func() (li
 			return link.Link{}, err
 		}
 		now := link.TruncateTime(s.Now())
-		wasDeleted := l.Deleted()
+		wasDeleted, wasPurged := l.Deleted(), l.Purged()
 		changed, err := modify(&l, now)
+		if wasPurged && (changed || errors.Is(err, ErrDeleted) || errors.Is(err, ErrPastRestore)) {
+			err = ErrPurged
+		}
 		if err != nil {
 			return link.Link{}, err
 		}

@@ -5,11 +5,16 @@ package members
 import (
 	"cmp"
 	"context"
+	"errors"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 	"github.com/kurz-links/kurz/services/create/internal/accounts"
 	"github.com/kurz-links/kurz/services/internal/api/auth"
 	"github.com/kurz-links/kurz/services/internal/api/rpc"
+	"github.com/kurz-links/kurz/services/internal/store"
 )
 
 const maxPageSize = 1000
@@ -19,6 +24,8 @@ type Service struct {
 	kurzv1.UnimplementedMemberServiceServer
 
 	Accounts *accounts.Service
+	// Erase erases an account, or returns store.ErrNotFound.
+	Erase func(ctx context.Context, actor, userID string) error
 	// InvitationURL returns the address of the page that accepts a token.
 	InvitationURL func(token string) string
 	// Memberships returns the workspaces that a person belongs to, with their names.
@@ -136,6 +143,22 @@ func (s *Service) UpdateUser(ctx context.Context, req *kurzv1.UpdateUserRequest)
 		return nil, err
 	}
 	return s.toUser(ctx, &a)
+}
+
+// DeleteUser implements kurzv1.MemberServiceServer. Even the last admin may go, because the admin key stays.
+func (s *Service) DeleteUser(ctx context.Context, req *kurzv1.DeleteUserRequest) (*kurzv1.DeleteUserResponse, error) {
+	caller := auth.CallerFromContext(ctx)
+	if !caller.Admin && req.GetUserId() != caller.UserID {
+		return nil, status.Error(codes.PermissionDenied, "only the server's admin can erase another person's account")
+	}
+	err := s.Erase(ctx, caller.Actor(), req.GetUserId())
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, accounts.ErrNoSuchUser
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &kurzv1.DeleteUserResponse{}, nil
 }
 
 func (s *Service) toUser(ctx context.Context, a *accounts.Account) (u *kurzv1.User, err error) {

@@ -100,6 +100,9 @@ func permit(caller auth.Caller, method string) error {
 	case signedIn && method == kurzv1.ControlService_GetCaller_FullMethodName:
 		// A member of a suspended workspace must still be able to switch to another, and to sign out.
 		return nil
+	case signedIn && method == kurzv1.MemberService_DeleteUser_FullMethodName:
+		// An account belongs to its person, and not to the workspace.
+		return nil
 	case caller.Suspended:
 		return status.Error(codes.PermissionDenied, "this workspace is suspended; ask the server's admin")
 	case p.anyKey || p.anyPerson && signedIn:

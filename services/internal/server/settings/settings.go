@@ -69,6 +69,8 @@ type Settings struct {
 	SpillSize     flags.Size    `group:"Storage" default:"1GiB" help:"Disk space that an edge may fill with clicks while Kinesis is down. When it is full, new clicks are dropped."`
 	DiskReserve   flags.Size    `group:"Storage" default:"256MiB" help:"The embedded store refuses writes when less disk space than this is free, so that redirects keep working. At most a quarter of the disk is reserved; 0 reserves nothing."`
 
+	AuditRetention time.Duration `group:"Storage" default:"0s" help:"How long the audit log keeps an event, such as 8760h for a year; 0s keeps events forever."`
+
 	BackupTo    string        `group:"Backups" placeholder:"DIR|s3://BUCKET/PREFIX" help:"Where to store scheduled backups. If it is not set, none are made."`
 	BackupEvery time.Duration `group:"Backups" default:"24h" help:"How often to make a backup. One is made at startup, unless the newest backup is more recent than this."`
 	BackupKeep  int           `group:"Backups" default:"7" help:"How many scheduled backups to keep. Older ones are deleted after a new one has been verified."`

@@ -70,6 +70,7 @@ func (s *Settings) Validate() error {
 	require(s.SafeBrowsingKey == "" || s.WebRiskKey == "", "web-risk-key", "can't be used with --safe-browsing-key; choose one")
 	require(s.CountryHeader == "" || awsName.MatchString(s.CountryHeader), "country-header", nameRule)
 	require(s.ArchiveRetention == 0 || s.ArchiveRetention >= 24*time.Hour, "archive-retention", "must be 0s, or at least 24h")
+	require(s.AuditRetention == 0 || s.AuditRetention >= time.Second, "audit-retention", "must be 0s, or at least 1s")
 	require(s.KeyRate >= 0, "key-rate", "must not be negative")
 	require(s.WorkspaceRate >= 0, "workspace-rate", "must not be negative")
 	require(s.AliasRate >= 0, "alias-rate", "must not be negative")

@@ -100,8 +100,8 @@ func (r *Registry) checkLimits(ctx context.Context, workspace string, isNew bool
 }
 
 // Edit calls edit on the domain with the host that a user entered, which may be the default domain, and
-// stores the result. edit may replace the settings, SharedWith and RetiredAt. It is called again after a conflicting
-// write, and its error is returned unwrapped. Edit returns ErrUnknown if no domain has the host.
+// stores the result. edit may replace the settings, Workspace, SharedWith and RetiredAt. It is called again after a
+// conflicting write, and its error is returned unwrapped. Edit returns ErrUnknown if no domain has the host.
 func (r *Registry) Edit(ctx context.Context, given string, edit func(*Domain) error) (Change, error) {
 	host, err := NormalizeHost(given)
 	id, _ := splitHost(host)

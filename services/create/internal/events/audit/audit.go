@@ -1,4 +1,4 @@
-// Package audit keeps each workspace's log of changes. An event is never altered or removed.
+// Package audit keeps each workspace's log of changes. Only an erasure or the retention alters or removes an event.
 package audit
 
 import (
@@ -23,6 +23,9 @@ var ErrUnstorable = errors.New("the event can't be encoded")
 
 // Log is the audit log of all workspaces.
 type Log struct {
+	// Retention is how long events are listed, or 0 for ever. Set it before the first call.
+	Retention time.Duration
+
 	docs          store.Documents
 	takeoverDelay time.Duration
 	limit         searchLimit
@@ -46,7 +49,12 @@ func (l *Log) Append(ctx context.Context, e *kurzv1.AuditEvent, effects func(con
 	if err != nil {
 		return err
 	}
-	return l.put(ctx, d, r, effects)
+	err = l.put(ctx, d, r, effects)
+	if err == nil && r.inParts {
+		// The row may have been stored and erased before this repeat, and then nothing refers to the parts.
+		_, err = l.removeUnusedParts(ctx, d.Collection, d.ID, r.data)
+	}
+	return err
 }
 
 // put stores r under d's collection and id, and runs effects as Append describes.

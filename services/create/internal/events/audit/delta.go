@@ -6,6 +6,7 @@ import (
 	"hash/crc32"
 	"slices"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
@@ -79,6 +80,8 @@ func (l *Log) encodeDelta(ctx context.Context, collection string, e *kurzv1.Audi
 // that version.
 func (l *Log) diffWithSnapshot(ctx context.Context, collection string, version int64, before, after []byte) (snapshot, []byte, error) {
 	switch s, err := l.newestSnapshot(ctx, collection); {
+	case err == nil && l.Retention > 0 && time.Since(s.time()) > l.Retention/2:
+		// RemoveBefore may be about to remove this snapshot.
 	case err == nil:
 		// Each row repeats all that has changed since its snapshot. A new snapshot is worth its space once those
 		// repeats may have taken as much.

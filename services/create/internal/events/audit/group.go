@@ -133,22 +133,28 @@ func (l *Log) AppendBatch(ctx context.Context, b *Batch) error {
 
 // encodeGroup returns the row for members, which are sorted by time. events is their encoding.
 func encodeGroup(members []member, events []byte) (store.Document, error) {
-	z, err := compressor()
-	if err != nil {
-		return store.Document{}, err
-	}
 	ids := make([]byte, 0, len(members)*(len(members[0].id)+1))
 	for _, m := range members {
 		ids = append(append(ids, m.id...), 0)
 	}
 	hash, newest := sha256.Sum256(ids), members[len(members)-1]
-	payload := binary.AppendUvarint(make([]byte, 0, len(events)/2), uint64(newest.micros-members[0].micros))
+	body, err := groupBody(newest.micros-members[0].micros, events)
 	return store.Document{
 		Collection: groupCollection(newest.workspace, int(hash[len(hash)-1])%groupShards),
 		ID:         rowID(time.UnixMicro(newest.micros), groupMark+hex.EncodeToString(hash[:12])),
 		Token:      link.NewToken(),
-		Body:       envelope.Seal(rowVersion, z.EncodeAll(events, payload)),
-	}, nil
+		Body:       body,
+	}, err
+}
+
+// groupBody returns the body of a group whose oldest event is span microseconds before the time in its id.
+func groupBody(span int64, events []byte) ([]byte, error) {
+	z, err := compressor()
+	if err != nil {
+		return nil, err
+	}
+	payload := binary.AppendUvarint(make([]byte, 0, len(events)/2), uint64(span))
+	return envelope.Seal(rowVersion, z.EncodeAll(events, payload)), nil
 }
 
 // decodeGroup returns the events of a group that keep passes, or none if all are newer than since.

@@ -24,10 +24,7 @@ const (
 // History is List for the events of one link, which must be its current version.
 func (l *Log) History(ctx context.Context, q Query, live *link.Link) (*kurzv1.ListAuditEventsResponse, error) {
 	w := &walk{loader: &loader{log: l, workspace: q.Workspace}, page: l.newPage(&q), link: live}
-	w.firstVersion, w.firstTime = 1, live.CreatedAt
-	if live.Import.Version != 0 {
-		w.firstVersion, w.firstTime = live.Import.Version, live.Import.At
-	}
+	w.firstVersion, w.firstTime = live.FirstWrite()
 	at := cursor{version: live.Version, time: live.UpdatedAt}
 	if q.PageToken != "" {
 		var err error
@@ -85,7 +82,13 @@ func (w *walk) step(ctx context.Context, at cursor) (*kurzv1.AuditEvent, cursor,
 	if at.scanAfter != "" {
 		return w.scan(ctx, at)
 	}
-	e, err := w.await(ctx, at)
+	if w.loader.log.expired(at.time) {
+		return nil, cursor{version: w.firstVersion - 1}, nil
+	}
+	find := func() (*kurzv1.AuditEvent, error) {
+		return w.loader.find(ctx, at.time, EventID(w.link.Slot(), at.version))
+	}
+	e, err := awaitEvent(ctx, w.link, at, find, w.page.limitReached)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, scanFrom(at.version-1, at.time), nil
 	}
@@ -95,14 +98,15 @@ func (w *walk) step(ctx context.Context, at cursor) (*kurzv1.AuditEvent, cursor,
 	return e, previous(e, at.version), nil
 }
 
-// await returns the event at the cursor. It waits for that of a change that has only just been made.
-func (w *walk) await(ctx context.Context, at cursor) (*kurzv1.AuditEvent, error) {
+// awaitEvent returns what find does for l's event at the cursor. If the change has only just been made, it waits for
+// the event to be recorded, unless giveUp returns true.
+func awaitEvent(ctx context.Context, l *link.Link, at cursor, find func() (*kurzv1.AuditEvent, error), giveUp func() bool) (*kurzv1.AuditEvent, error) {
 	// Most imported links get no event.
-	expected := at.version != w.link.Import.Version
+	expected := at.version != l.Import.Version
 	backoff := retry.NewBackoff(5*time.Millisecond, recordingLag/10)
 	for {
-		e, err := w.loader.find(ctx, at.time, EventID(w.link.Slot(), at.version))
-		if !errors.Is(err, store.ErrNotFound) || !expected || time.Since(at.time).Abs() >= recordingLag || w.page.limitReached() {
+		e, err := find()
+		if !errors.Is(err, store.ErrNotFound) || !expected || time.Since(at.time).Abs() >= recordingLag || giveUp() {
 			return e, err
 		}
 		if err := backoff.Wait(ctx); err != nil {

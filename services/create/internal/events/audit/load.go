@@ -33,7 +33,10 @@ func (l *loader) find(ctx context.Context, t time.Time, id string) (*kurzv1.Audi
 	key := rowKey(l.workspace, t, id)
 	d, err := l.log.docs.Get(ctx, key.Collection, key.ID)
 	if err == nil {
-		return l.load(ctx, d, nil)
+		if e, err := l.load(ctx, d, nil); e != nil || err != nil {
+			return e, err
+		}
+		return nil, store.ErrNotFound
 	}
 	if !errors.Is(err, store.ErrNotFound) {
 		return nil, fmt.Errorf("read the audit log: %w", err)
@@ -81,9 +84,18 @@ func (l *loader) findInGroups(ctx context.Context, shard int, t time.Time, id st
 	}
 }
 
-// load returns the event that d holds, or nil if keep refuses it.
+// load returns the event that d holds, or nil if keep refuses it or it has just been removed.
 func (l *loader) load(ctx context.Context, d store.Document, keep sieve) (*kurzv1.AuditEvent, error) {
 	data, kept, err := l.encodedEvent(ctx, d.Body, keep)
+	if errors.Is(err, envelope.ErrDamaged) {
+		// An erasure may have replaced the row since it was read, and removed its parts or its snapshot.
+		switch current, failure := l.log.docs.Get(ctx, d.Collection, d.ID); {
+		case errors.Is(failure, store.ErrNotFound):
+			return nil, nil
+		case failure == nil && current.Token != d.Token:
+			return l.load(ctx, current, keep)
+		}
+	}
 	if err != nil {
 		return nil, rowError(d, err)
 	}

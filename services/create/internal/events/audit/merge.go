@@ -83,6 +83,9 @@ func (m *merger) next(ctx context.Context) (id string, e *kurzv1.AuditEvent, err
 		if f.id <= m.after {
 			continue
 		}
+		if t, _, _ := parseRowID(f.id); m.loader.log.expired(t) {
+			return "", nil, nil
+		}
 		m.after = f.id
 		if f.row != nil {
 			f.event, err = m.loader.load(ctx, *f.row, m.keep)

@@ -20,6 +20,7 @@ const (
 	eventOverhead = 8
 
 	// These are the numbers of fields of AuditEvent, of AuditState's link, and of Link's code.
+	idField     = 1
 	typeField   = 2
 	actorField  = 4
 	beforeField = 6

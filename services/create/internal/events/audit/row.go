@@ -150,6 +150,11 @@ func (l *Log) join(ctx context.Context, hashes []byte) (data []byte, err error) 
 	for hash := range slices.Chunk(hashes, sha256.Size) {
 		collection, id := partKey(hash)
 		d, err := l.docs.Get(ctx, collection, id)
+		if errors.Is(err, store.ErrNotFound) && len(data) > 0 {
+			// Two links' events can end in the same part, which the erasure of one removes. The first part is never
+			// shared, and has the event's type, its actor and the state before it.
+			return wholeFields(data), nil
+		}
 		if errors.Is(err, store.ErrNotFound) {
 			return nil, fmt.Errorf("%w: part %s is missing", envelope.ErrDamaged, id)
 		}
@@ -163,4 +168,12 @@ func (l *Log) join(ctx context.Context, hashes []byte) (data []byte, err error) 
 		data = append(data, part...)
 	}
 	return data, nil
+}
+
+// wholeFields returns a truncated message in protobuf without the field that was cut.
+func wholeFields(message []byte) (whole []byte) {
+	for _, record := range records(message) {
+		whole = append(whole, record...)
+	}
+	return whole
 }

@@ -7,7 +7,11 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"time"
 
+	"google.golang.org/protobuf/proto"
+
+	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 	"github.com/kurz-links/kurz/services/internal/base/envelope"
 	"github.com/kurz-links/kurz/services/internal/model/link"
 	"github.com/kurz-links/kurz/services/internal/store"
@@ -31,6 +35,13 @@ type snapshot struct {
 	state   []byte
 	// body is the stored form of state.
 	body []byte
+}
+
+// time returns when s's version of the link was written.
+func (s snapshot) time() time.Time {
+	var l kurzv1.Link
+	_ = proto.Unmarshal(s.state, &l) // The state has passed its checksum.
+	return l.GetUpdatedAt().AsTime()
 }
 
 func snapshotCollection(ref link.Ref) string {

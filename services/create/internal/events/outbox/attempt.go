@@ -125,13 +125,7 @@ func (o *Outbox) finishJob(ctx context.Context, l subqueue, r row, failure error
 		metrics.retried.Add(1)
 		r.due = now.Add(r.RetryDelay)
 		r.Failures++
-		if err := o.put(ctx, r.document(l)); err != nil {
-			return err
-		}
-		// An instance that leased the subqueue meanwhile may have found it empty and removed the marker.
-		if err := o.mark(ctx, l); err != nil {
-			return err
-		}
+		return o.replaceWithRetry(ctx, l, r)
 	}
 	return o.remove(ctx, r.stored)
 }

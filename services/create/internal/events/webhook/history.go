@@ -85,6 +85,11 @@ func (h *History) Forget(ctx context.Context, workspace, hook string) error {
 	return h.stored(at).Delete(ctx, e)
 }
 
+// ForgetAll drops the saved attempts of all of a workspace's webhooks.
+func (h *History) ForgetAll(ctx context.Context, workspace string) error {
+	return h.stored(hookKey{workspace: workspace}).Clear(ctx)
+}
+
 // Run saves until ctx ends, and then once more.
 func (h *History) Run(ctx context.Context) {
 	tick := time.NewTicker(saveEvery)

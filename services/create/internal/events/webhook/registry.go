@@ -105,6 +105,11 @@ func (r *Registry) Delete(ctx context.Context, workspace, id string) (h Hook, er
 	return h, err
 }
 
+// DeleteAll removes all of a workspace's webhooks. Unlike Delete, it does not wait for the other instances.
+func (r *Registry) DeleteAll(ctx context.Context, workspace string) error {
+	return r.stored(workspace).Clear(ctx)
+}
+
 // List reads a workspace's webhooks, oldest first.
 func (r *Registry) List(ctx context.Context, workspace string) ([]Hook, error) {
 	e, err := r.read(ctx, workspace)
