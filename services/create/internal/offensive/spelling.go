@@ -27,30 +27,12 @@ func split(alias string, byCase bool) []string {
 	return strings.FieldsFunc(string(out), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 }
 
-// letterFor returns the letter that a digit looks like, and any other character as it is.
-func letterFor(r rune) rune {
-	if r < '0' || r > '9' {
-		return r
+// unstretched returns the ways to read a word whose letters may be repeated for effect.
+func unstretched(word string) []string {
+	if once := shorten(word, 1); once != word {
+		return []string{word, once, shorten(word, 2)}
 	}
-	return rune("oi2easbtbg"[r-'0'])
-}
-
-// readings returns the ways to read a word: its digits may be letters or just numbers, and its letters may be
-// repeated for effect. alone says that the word is the whole alias.
-func readings(word string, alone bool) []string {
-	all := strings.FieldsFunc(word, unicode.IsDigit)
-	// Among other words, one letter with digits is likely a model number, such as "a55".
-	if letters := len(strings.Join(all, "")); letters < len(word) && (letters > 1 || letters == 1 && alone) {
-		for _, w := range []string{word, strings.TrimRightFunc(word, unicode.IsDigit)} {
-			all = append(all, strings.Map(letterFor, w), strings.Map(letterFor, strings.ReplaceAll(w, "1", "l")))
-		}
-	}
-	for _, w := range all {
-		if once := shorten(w, 1); once != w {
-			all = append(all, once, shorten(w, 2))
-		}
-	}
-	return all
+	return []string{word}
 }
 
 // shorten reduces each run of three or more equal letters to n letters. No English word has such a run.

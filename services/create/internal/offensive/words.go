@@ -35,5 +35,11 @@ var (
 	innocent = strings.Fields(`scunthorpe snigger niggard shiitake shitake cocker cocky cocked cocking
 		cockier cockiest dicker dickies dickys dickey assessed asser booby boobies pussycat pussywillow pussyfoot
 		retarder retarding titter mobydick vandyke cumlaude mainecoon rapecrisis bluetit greattit
-		coonhound assy`)
+		coonhound assy bagass bagasses cockhorse cockshot coondog cummer dicky dyked hornyhead postanal stormcock
+		dicksmith dickvan dickclark dickcheney dicktracy dickssporting spotteddick coonrapids cooncat cockrobin
+		cumdividend hornytoad pussybow coaltit`)
+
+	// innocentParts contain an unmistakable word, and are harmless inside a longer word too. Many Thai names have "porn".
+	innocentParts = strings.Fields(`scunthorpe snigger niggard pornament pornichet pornchai pornthip porntip
+		siriporn supaporn somporn jiraporn kanokporn nattaporn pattaraporn`)
 )
