@@ -1,7 +1,6 @@
 package create
 
 import (
-	"cmp"
 	"errors"
 	"time"
 
@@ -35,7 +34,7 @@ func (s *linkServer) toStatus(name links.Name, err error) error {
 	case errors.Is(err, store.ErrNotFound):
 		return rpc.NoSuchLink(name.Code)
 	case errors.Is(err, store.ErrTaken):
-		return status.Errorf(codes.AlreadyExists, "alias %q is taken on %s; choose another", name.Code, cmp.Or(name.Domain, s.origin.Host))
+		return s.aliasTaken(name, err)
 	case errors.Is(err, links.ErrKeyReused):
 		return status.Error(codes.AlreadyExists, "this Idempotency-Key was used with a different request in the last 24 hours; use a new key")
 	case errors.Is(err, links.ErrPurged):

@@ -59,6 +59,7 @@ func (s *Service) CreateBatch(ctx context.Context, caller auth.Caller, rows []Ro
 	var oneByOne []int
 	if len(held.Value.Codes) > 0 {
 		oneByOne = s.createBulk(ctx, caller, workspace, rows, held.Value, idempotencyKey != "")
+		s.explainTakenRows(ctx, caller, workspace, rows)
 	} else {
 		for i := range rows {
 			oneByOne = append(oneByOne, i)

@@ -45,6 +45,11 @@ func (s *Service) Create(ctx context.Context, caller auth.Caller, d Draft, idemp
 	if err != nil {
 		return link.Link{}, fmt.Errorf("read the workspace: %w", err)
 	}
+	l, err := s.createIn(ctx, caller, workspace, d, idempotencyKey)
+	return l, s.explainTaken(ctx, caller, workspace, d, err)
+}
+
+func (s *Service) createIn(ctx context.Context, caller auth.Caller, workspace control.Workspace, d Draft, idempotencyKey string) (link.Link, error) {
 	l, err := s.prepare(ctx, caller, workspace, d)
 	switch {
 	case idempotencyKey != "":
