@@ -133,12 +133,3 @@ func toDraft(req *kurzv1.CreateLinkRequest) (links.Draft, error) {
 		OwnerID: req.GetOwnerId(),
 	}, err
 }
-
-func toFilter(req *kurzv1.ListLinksRequest) (f links.Filter, err error) {
-	f = links.Filter{Query: req.GetQuery(), Tag: req.GetTag(), CreatedBy: req.GetCreatedBy(), OwnerID: req.GetOwnerId()}
-	if f.CreatedFrom, err = rpc.Time("created_after", req.GetCreatedAfter()); err != nil {
-		return f, err
-	}
-	f.CreatedTo, err = rpc.Time("created_before", req.GetCreatedBefore())
-	return f, err
-}

@@ -116,6 +116,10 @@ func Register(ctx context.Context, p *process.Process, config Config, server *rp
 		eventLog.ExpireEvents(store.UseDiskReserve(ctx), teams.WorkspaceIDs)
 		return nil
 	})
+	p.Go("build indexes", func(ctx context.Context) error {
+		parts.Stores.Indexer.BuildIndexes(ctx, p.Log)
+		return nil
+	})
 	p.Go("sweep claims", func(ctx context.Context) error {
 		service.SweepClaims(ctx, p.Log)
 		return nil

@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
 	"google.golang.org/genproto/googleapis/api/httpbody"
 	"google.golang.org/grpc/metadata"
 
@@ -112,38 +111,4 @@ func (s *linkServer) GetLinkQr(ctx context.Context, req *kurzv1.GetLinkQrRequest
 		return nil, rpc.Invalid("size", err.Error())
 	}
 	return image, nil
-}
-
-func (s *linkServer) ListLinks(ctx context.Context, req *kurzv1.ListLinksRequest) (*kurzv1.ListLinksResponse, error) {
-	filter, err := toFilter(req)
-	if err != nil {
-		return nil, err
-	}
-	page, next, err := s.links.List(ctx, auth.CallerFromContext(ctx), filter, int(req.GetPageSize()), req.GetPageToken())
-	if err != nil {
-		return nil, s.toStatus(links.Name{}, err)
-	}
-	reply := &kurzv1.ListLinksResponse{Links: make([]*kurzv1.Link, len(page)), NextPageToken: next}
-	var reads errgroup.Group
-	reads.SetLimit(counterReaders)
-	for i := range page {
-		convert := func() (err error) {
-			reply.Links[i], err = s.toListItem(ctx, &page[i])
-			return err
-		}
-		if page[i].MaxClicks > 0 {
-			reads.Go(convert)
-		} else if err := convert(); err != nil {
-			_ = reads.Wait()
-			return nil, err
-		}
-	}
-	if err := reads.Wait(); err != nil {
-		return nil, err
-	}
-	s.addOwnerNames(ctx, reply.GetLinks()...)
-	if req.GetWithClicks() && auth.CallerFromContext(ctx).Has(auth.StatsRead) {
-		s.addClicks(ctx, page, reply.GetLinks())
-	}
-	return reply, nil
 }

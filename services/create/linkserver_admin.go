@@ -3,27 +3,10 @@ package create
 import (
 	"cmp"
 	"context"
-	"errors"
-
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 	"github.com/kurz-links/kurz/services/internal/api/auth"
-	"github.com/kurz-links/kurz/services/internal/store"
 )
-
-func (s *linkServer) LookUpLink(ctx context.Context, req *kurzv1.LookUpLinkRequest) (*kurzv1.Link, error) {
-	l, err := s.links.LookUp(ctx, req.GetShortUrl())
-	caller := auth.CallerFromContext(ctx)
-	if errors.Is(err, store.ErrNotFound) || err == nil && !caller.Admin && l.Workspace != caller.Workspace {
-		return nil, status.Errorf(codes.NotFound, "no link on this server's domains has the short URL or the code %.200q", req.GetShortUrl())
-	}
-	if err != nil {
-		return nil, err
-	}
-	return s.toResponse(ctx, &l)
-}
 
 func (s *linkServer) BlockLink(ctx context.Context, req *kurzv1.BlockLinkRequest) (*kurzv1.Link, error) {
 	return s.setBlocked(ctx, req, true)

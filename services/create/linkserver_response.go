@@ -31,28 +31,21 @@ func (s *linkServer) toListItem(ctx context.Context, l *link.Link) (out *kurzv1.
 	if out.ClicksUsed, err = s.links.ClicksUsed(ctx, l); err != nil {
 		return nil, err
 	}
-	switch {
-	case l.Deleted() || l.Blocked():
-	case s.links.Blocklisted(l):
-		out.State, out.BlockReason = kurzv1.LinkState_LINK_STATE_BLOCKED, "a destination is on the server's blocklist"
-	case l.MaxClicks > 0 && out.GetClicksUsed() >= l.MaxClicks && out.GetState() == kurzv1.LinkState_LINK_STATE_ACTIVE:
-		out.State = kurzv1.LinkState_LINK_STATE_EXPIRED
-	}
 	return out, s.markRetired(ctx, l, out)
 }
 
-// markRetired records in out whether l's domain is retired, and whether its workspace is suspended. In either
-// case the edge answers 410 regardless of the link's settings, so an active or scheduled link is shown as
-// disabled. There is no separate state for this, because older clients would refuse or misprint it.
+// markRetired records in out whether l's domain is retired and whether its workspace is suspended, and sets the
+// state that users see.
 func (s *linkServer) markRetired(ctx context.Context, l *link.Link, out *kurzv1.Link) error {
 	if err := s.links.Domains.Load(ctx); err != nil {
 		return fmt.Errorf("read the domains: %w", err)
 	}
 	out.DomainRetired = s.links.Domains.ForHost([]byte(l.Domain)).Retired
 	out.WorkspaceSuspended = s.links.Domains.Suspended(l.Workspace)
-	state := out.GetState()
-	if (out.GetDomainRetired() || out.GetWorkspaceSuspended()) && (state == kurzv1.LinkState_LINK_STATE_ACTIVE || state == kurzv1.LinkState_LINK_STATE_SCHEDULED) {
-		out.State = kurzv1.LinkState_LINK_STATE_DISABLED
+	state := s.links.State(l, out.GetClicksUsed())
+	out.State = states[state]
+	if state == link.Blocked && !l.Blocked() {
+		out.BlockReason = "a destination is on the server's blocklist"
 	}
 	return nil
 }

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/kurz-links/kurz/services/internal/model/link"
 )
@@ -52,40 +51,19 @@ type Links interface {
 	Replace(ctx context.Context, l link.Link) error
 
 	// List returns a workspace's links without tombstones, newest CreatedAt first. It may lag behind writes.
-	// Following Next yields each link exactly once, even if links have equal times. The cost of a call does
-	// not grow with the number of links.
+	// Following Next yields each link exactly once, even if links have equal times. A call reads a bounded
+	// number of links. The exception is a call for the bin before the indexes are built, which reads all
+	// links or returns ErrIndexing.
 	List(ctx context.Context, q ListQuery) (Page, error)
+
+	// Tags returns the tags of a workspace's links, without tombstones. It may lag behind writes. Before the
+	// indexes are built, it reads all links or returns ErrIndexing.
+	Tags(ctx context.Context, q TagQuery) (TagPage, error)
 
 	// ByDestination returns up to limit of a workspace's Reusable links on a domain whose URL
 	// is url, newest first. It may lag behind writes, and its cost does not grow with the
 	// number of links.
 	ByDestination(ctx context.Context, workspace, domain, url string, limit int) ([]link.Link, error)
-}
-
-// ListQuery asks for one page of links.
-type ListQuery struct {
-	Workspace string
-	// Limit is between 1 and 1,000.
-	Limit int
-	// Cursor is the Next of the previous page, or empty. It is untrusted input: List returns ErrBadCursor if
-	// it is malformed, and no cursor gives access to another workspace.
-	Cursor []byte
-
-	// Bin asks for the tombstones that are not purged, instead of the live links. The last deleted comes first.
-	Bin bool
-	// CreatedFrom (inclusive) and CreatedTo (exclusive) limit CreatedAt. A zero time is no limit. Links
-	// outside the range are not read.
-	CreatedFrom, CreatedTo time.Time
-	// Match, if it is not nil, selects the links to return. A page then ends early once the back end has
-	// scanned as many links as it allows for one call.
-	Match func(*link.Link) bool
-}
-
-// Page holds up to Limit links. A page that is short, or even empty, can still have a Next.
-type Page struct {
-	Links []link.Link
-	// Next is the cursor of the next page, at most 4 KiB long. It is empty on the last page.
-	Next []byte
 }
 
 // Find returns the link that ref leads to, or ErrNotFound.

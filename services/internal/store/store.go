@@ -23,6 +23,7 @@ var (
 // Stores is one back end's set of stores.
 type Stores struct {
 	Links   Links
+	Indexer Indexer
 	Changes Changes
 	// Control is shared by all regions. It holds secrets, idempotency claims and code ranges, for example.
 	Control Documents

@@ -2,6 +2,7 @@ package links
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"sync/atomic"
@@ -20,35 +21,49 @@ const (
 	handOnTime     = 3 * time.Second
 	handOnPageSize = 128
 	handOnWriters  = 16
-	// handOnPrefix precedes a list's page token, so that the token for the first page is not empty.
-	handOnPrefix = "h"
+	// A token is one of these, followed by a page token of the live links or of the bin.
+	handOnLive = "h"
+	handOnBin  = "b"
 )
 
 // HandOn gives one person's links to another member, for about handOnTime. It returns how many it changed, and
 // the token with which to go on, which is empty at the end. It is safe to repeat, also after an error.
-//
-// Deleted links keep their owner, because no store lists them.
+// The links in the bin come last.
 func (s *Service) HandOn(ctx context.Context, caller auth.Caller, from, to, token string) (changed int64, next string, err error) {
 	if err := s.checkHandOn(ctx, caller, from, to); err != nil {
 		return 0, "", err
 	}
 	deadline := s.Now().Add(handOnTime)
-	for token = strings.TrimPrefix(token, handOnPrefix); ; {
-		page, nextPage, err := s.List(ctx, caller, Filter{OwnerID: from}, handOnPageSize, token)
+	for {
+		list, f := handOnLive, Filter{OwnerID: from}
+		if strings.HasPrefix(token, handOnBin) {
+			list, f.State = handOnBin, link.Deleted
+		}
+		pageToken := strings.TrimPrefix(token, list)
+		page, nextPage, err := s.List(ctx, caller, f, handOnPageSize, pageToken)
+		if list == handOnBin && errors.Is(err, store.ErrIndexing) {
+			return changed, "", nil // A member must be removable even while a large store's bin can't be listed.
+		}
 		if err != nil {
 			return changed, "", err
 		}
 		n, whole, err := s.handOnPage(ctx, caller, page, from, to, deadline)
 		changed += n
-		if err != nil || whole && nextPage == "" {
+		switch {
+		case err != nil:
 			return changed, "", err
-		}
-		// An unfinished page is read again by the next call. The links that were changed no longer match then.
-		if whole {
-			token = nextPage
+		case !whole:
+			// The next call reads this page again. The links that were changed no longer match then.
+			token = list + pageToken
+		case nextPage != "":
+			token = list + nextPage
+		case list == handOnLive:
+			token = handOnBin
+		default:
+			return changed, "", nil
 		}
 		if !s.Now().Before(deadline) {
-			return changed, handOnPrefix + token, nil
+			return changed, token, nil
 		}
 	}
 }

@@ -3,11 +3,11 @@ package links
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
+	"encoding/binary"
 	"errors"
+	"slices"
 
 	"github.com/kurz-links/kurz/services/internal/api/auth"
-	"github.com/kurz-links/kurz/services/internal/base/envelope"
 	"github.com/kurz-links/kurz/services/internal/model/link"
 	"github.com/kurz-links/kurz/services/internal/store"
 )
@@ -17,39 +17,72 @@ const (
 	maxPageSize     = 1000
 	// maxPageBytes keeps a page within the 4 MiB that gRPC clients accept by default.
 	maxPageBytes = 3 << 20
-
-	pageTokenVersion = 1
 )
 
-var errPageToken = &FieldError{"page_token", "is not the next_page_token of an earlier page; leave it out to start over"}
-
-// List returns one page of the caller's links that match f, and the token of the next page, if there is one.
+// List returns one page of the caller's links that match f, and the token of the next page, if there is one. The
+// links that f.Query names come first.
 func (s *Service) List(ctx context.Context, caller auth.Caller, f Filter, size int, token string) ([]link.Link, string, error) {
-	q := store.ListQuery{Workspace: caller.Workspace, CreatedFrom: f.CreatedFrom, CreatedTo: f.CreatedTo, Match: f.matcher()}
-	if token != "" {
-		sealed, err := base64.RawURLEncoding.DecodeString(token)
-		if err == nil {
-			q.Cursor, err = envelope.Open(pageTokenVersion, sealed)
-		}
-		if err != nil {
-			return nil, "", errPageToken
-		}
+	size = min(cmp.Or(size, defaultPageSize), maxPageSize)
+	returned, cursor, err := openListToken(token)
+	if err != nil {
+		return nil, "", err
 	}
-	page, err := s.readPage(ctx, q, min(cmp.Or(size, defaultPageSize), maxPageSize))
-	if errors.Is(err, store.ErrBadCursor) {
+	q, err := s.storeQuery(ctx, caller.Workspace, &f)
+	if err != nil {
+		return nil, "", err
+	}
+	named, err := s.linksNamed(ctx, caller.Workspace, f.Query, q.Selector())
+	if err != nil {
+		return nil, "", err
+	}
+	q.Words, q.Cursor = link.SearchWords(f.Query), cursor
+	if len(named) > 0 {
+		addCondition(&q, func(l *link.Link) bool {
+			return !slices.ContainsFunc(named, func(n link.Link) bool { return n.Ref == l.Ref })
+		})
+	}
+
+	var first []link.Link
+	if cursor == nil {
+		first = named[min(returned, uint64(len(named))):]
+	}
+	n, used := countFitting(first[:min(len(first), size)], maxPageBytes)
+	if n < len(first) || n == size || used > maxPageBytes/2 {
+		return first[:n], sealToken(namedTokenVersion, binary.AppendUvarint(nil, returned+uint64(n))), nil
+	}
+	page, err := s.readPage(ctx, q, size-n, maxPageBytes-used)
+	switch {
+	case errors.Is(err, store.ErrBadCursor):
 		return nil, "", errPageToken
+	case err != nil:
+		return nil, "", err
+	case len(page.Next) == 0:
+		return append(first, page.Links...), "", nil
+	default:
+		return append(first, page.Links...), sealToken(cursorTokenVersion, page.Next), nil
 	}
-	if err != nil || len(page.Next) == 0 {
-		return page.Links, "", err
-	}
-	return page.Links, base64.RawURLEncoding.EncodeToString(envelope.Seal(pageTokenVersion, page.Next)), nil
 }
 
-// readPage reads up to want links, within maxPageBytes. It starts with a small read, and uses the sizes that
+// openListToken returns how many named links earlier pages have returned, or else the store's cursor.
+func openListToken(token string) (returned uint64, cursor []byte, err error) {
+	if token == "" {
+		return 0, nil, nil
+	}
+	version, payload, err := openToken(token)
+	if err == nil && version == cursorTokenVersion {
+		return 0, payload, nil
+	}
+	returned, n := binary.Uvarint(payload)
+	if version != namedTokenVersion || n <= 0 {
+		return 0, nil, errPageToken
+	}
+	return returned, nil, nil
+}
+
+// readPage reads up to want links, within room bytes. It starts with a small read, and uses the sizes that
 // it sees to choose the next one. Reading 1,000 of the largest links at once would load 200 MB to return 3 MB.
-func (s *Service) readPage(ctx context.Context, q store.ListQuery, want int) (store.Page, error) {
+func (s *Service) readPage(ctx context.Context, q store.ListQuery, want, room int) (store.Page, error) {
 	var page store.Page
-	room := maxPageBytes
 	for q.Limit = min(want, defaultPageSize); q.Limit > 0; {
 		part, err := s.Links.List(ctx, q)
 		if err != nil {
@@ -72,7 +105,7 @@ func (s *Service) readPage(ctx context.Context, q store.ListQuery, want int) (st
 }
 
 // countFitting returns how many of the first links fit in room bytes, and their estimated size. The limits on
-// fields ensure that any single link fits an empty page.
+// fields ensure that any single link fits half a page.
 func countFitting(links []link.Link, room int) (n, used int) {
 	const perLink, perString, perRoute = 1024, 8, 96
 	for i := range links {

@@ -83,8 +83,8 @@ func FuzzPageTokenStaysInItsWorkspace(z *testing.F) {
 	}
 	z.Fuzz(func(t *testing.T, input string) {
 		// A fuzzer can't guess checksums, so the input also goes in behind valid ones.
-		once := envelope.Seal(pageTokenVersion, []byte(input))
-		twice := envelope.Seal(pageTokenVersion, once)
+		once := envelope.Seal(cursorTokenVersion, []byte(input))
+		twice := envelope.Seal(cursorTokenVersion, once)
 		for _, token := range []string{input, base64.RawURLEncoding.EncodeToString(once), base64.RawURLEncoding.EncodeToString(twice)} {
 			page, _, err := f.List(t.Context(), owner, Filter{}, 0, token)
 			if err != nil {

@@ -1,20 +1,27 @@
 package links
 
 import (
-	"net/url"
+	"context"
+	"errors"
+	"fmt"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/kurz-links/kurz/pkg/shortcode"
 	"github.com/kurz-links/kurz/services/internal/model/link"
+	"github.com/kurz-links/kurz/services/internal/store"
+	"github.com/kurz-links/kurz/services/internal/store/domains"
 )
 
-// Filter selects links. An empty field matches every link.
+// Filter selects links. An empty field matches every link that is not deleted.
 type Filter struct {
-	// Query holds words that must all occur in a link's text, in any letter case.
+	// Query holds words that must all occur in a link's text, in any letter case. It also matches the links that
+	// it names as a short URL or a code.
 	Query string
-	Tag   string
+	Tags  []string
+	// Domain is a host.
+	Domain string
+	// State also matches a link with a click limit that could be in that state. The caller must check those.
+	State link.State
 	// CreatedBy is the id of a key or a person. A person's id also matches what their keys created.
 	CreatedBy string
 	OwnerID   string
@@ -22,37 +29,48 @@ type Filter struct {
 	CreatedFrom, CreatedTo time.Time
 }
 
-// matcher returns a test for the conditions that a store's index can't answer, or nil if there are none.
-func (f Filter) matcher() func(*link.Link) bool {
-	words, tag := strings.Fields(shortcode.Fold(f.Query)), shortcode.Fold(f.Tag)
-	if len(words) == 0 && tag == "" && f.CreatedBy == "" && f.OwnerID == "" {
-		return nil
+// storeQuery returns the query for all of f's conditions except f.Query.
+func (s *Service) storeQuery(ctx context.Context, workspace string, f *Filter) (store.ListQuery, error) {
+	q := store.ListQuery{
+		Workspace: workspace, Bin: f.State == link.Deleted, Owner: f.OwnerID, CreatedFrom: f.CreatedFrom, CreatedTo: f.CreatedTo,
+		Tags: slices.DeleteFunc(slices.Clone(f.Tags), func(tag string) bool { return tag == "" }),
 	}
-	return func(l *link.Link) bool {
-		if f.CreatedBy != "" && l.CreatedBy != f.CreatedBy && l.CreatorUserID != f.CreatedBy ||
-			f.OwnerID != "" && l.OwnerID != f.OwnerID ||
-			tag != "" && !slices.ContainsFunc(l.Tags, func(t string) bool { return shortcode.Fold(t) == tag }) {
-			return false
+	if f.Domain != "" {
+		switch domain, err := s.pastedDomain(ctx, f.Domain); {
+		case err == nil:
+			q.Domain = &domain.Name
+		case !errors.Is(err, domains.ErrUnknown):
+			return q, err
+		default:
+			// An unknown domain has no links, so that the caller can't tell it from another workspace's.
+			host, err := domains.NormalizeHost(f.Domain)
+			if err != nil {
+				return q, &FieldError{"domain", err.Error()}
+			}
+			q.Domain = &host
 		}
-		if len(words) == 0 {
-			return true
-		}
-		text := searchText(l)
-		return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
 	}
+	if f.CreatedBy != "" {
+		addCondition(&q, func(l *link.Link) bool { return l.CreatedBy == f.CreatedBy || l.CreatorUserID == f.CreatedBy })
+	}
+	if f.State == 0 || q.Bin {
+		return q, nil
+	}
+	all, err := s.Domains.All(ctx)
+	if err != nil {
+		return q, fmt.Errorf("read the domains: %w", err)
+	}
+	q.Trait = s.traitFor(workspace, f.State, all)
+	addCondition(&q, func(l *link.Link) bool {
+		return s.State(l, 0) == f.State || l.MaxClicks > 0 && s.State(l, l.MaxClicks) == f.State
+	})
+	return q, nil
 }
 
-func searchText(l *link.Link) string {
-	parts := append([]string{l.Domain + "/" + l.Code, l.Title}, l.Tags...)
-	for key, value := range l.Metadata {
-		parts = append(parts, key+"="+value)
+func addCondition(q *store.ListQuery, condition func(*link.Link) bool) {
+	if earlier := q.Match; earlier != nil {
+		q.Match = func(l *link.Link) bool { return earlier(l) && condition(l) }
+	} else {
+		q.Match = condition
 	}
-	for destination := range l.Destinations() {
-		parts = append(parts, destination)
-		// People search for the URL as their browser shows it, without percent escapes.
-		if shown, err := url.PathUnescape(destination); err == nil && shown != destination {
-			parts = append(parts, shown)
-		}
-	}
-	return shortcode.Fold(strings.Join(parts, "\n"))
 }

@@ -122,6 +122,8 @@ func toStatus(ctx context.Context, err error) (st *status.Status, expected bool)
 	switch {
 	case errors.Is(err, panics.ErrRecovered):
 		return status.Convert(errInternal), false
+	case errors.Is(err, store.ErrIndexing):
+		return status.New(codes.Unavailable, store.ErrIndexing.Error()), true
 	case errors.Is(context.Cause(ctx), ErrTimedOut):
 		return status.Convert(ErrTimedOut), true
 	case ctx.Err() != nil:

@@ -53,6 +53,9 @@ func (l *List) Blocks(url string) bool {
 	return s != nil && s.blocks(parseTarget(url))
 }
 
+// InUse reports whether there is a list, so that Blocks can be true of some URL.
+func (l *List) InUse() bool { return l.active.Load() != nil }
+
 func (l *List) logVersion(v *version) {
 	l.log.Info("blocklist read", "file", l.path, "entries", v.entries)
 	if v.skipped > 0 {

@@ -31,7 +31,7 @@ func goldenLink() link.Link {
 			StartsAt: noon.Add(3 * time.Hour), ExpiresAt: noon.AddDate(500, 0, 0), Disabled: true, RedirectStatus: 308,
 		},
 		Kind: link.Alias, Workspace: "team", Version: 7,
-		CreatedAt: noon, UpdatedAt: noon.Add(time.Hour), DeletedAt: noon.Add(2 * time.Hour), PurgedAt: noon.Add(5 * time.Hour),
+		CreatedAt: noon, UpdatedAt: noon.Add(time.Hour), DeletedAt: noon.Add(2 * time.Hour),
 		CreatedBy: "creator", CreateToken: link.Token{0: 1, 15: 2},
 		LastWrite: link.Write{Token: link.Token{0: 3, 15: 4}, Actor: "editor", Region: "eu"},
 	}
@@ -48,6 +48,7 @@ func fullLink() link.Link {
 	l.Variants = []link.Variant{{URL: "https://example.com/y", Weight: 3}, {URL: "https://example.com/x"}}
 	l.BlockedAt, l.BlockReason = noon.Add(4*time.Hour), "phishing"
 	l.CreatorUserID, l.OwnerID = "usr_creator", "usr_owner"
+	l.PurgedAt = noon.Add(5 * time.Hour)
 	return l
 }
 

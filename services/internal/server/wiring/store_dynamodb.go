@@ -25,7 +25,7 @@ func openDynamoDB(ctx context.Context, s *settings.Settings, log *slog.Logger) (
 	stores := db.Stores()
 	changes := dynamostream.New(config, db.LinksTable(), stores.State, log)
 	changes.Merging = s.HomeRegion != "" && s.HomeRegion != config.Region
-	stores.Changes = changes
+	stores.Changes = db.RepairingIndex(changes)
 
 	var replicas []store.Replica
 	for _, region := range slices.Concat([]string{config.Region}, s.FallbackRegions) {

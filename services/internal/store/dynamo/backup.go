@@ -80,6 +80,8 @@ func (emit emitter) link(it item) error {
 func (emit emitter) document(it item) error {
 	d, err := decodeDocument(it)
 	switch {
+	case isTermCollection(d.Collection):
+		return nil // A restore makes these from the links.
 	case errors.Is(err, envelope.ErrDamaged):
 		return emit(store.DamagedDocument(d.Collection, d.ID))
 	case err != nil:

@@ -26,6 +26,7 @@ func TestConformance(t *testing.T) {
 			return stores
 		}
 		t.Run("Links", func(t *testing.T) { storetest.Links(t, open) })
+		t.Run("Filters", func(t *testing.T) { storetest.Filters(t, open) })
 		t.Run("Documents", func(t *testing.T) { storetest.Documents(t, open) })
 		t.Run("Counters", func(t *testing.T) { storetest.Counters(t, open) })
 		t.Run("Compaction", func(t *testing.T) { storetest.Compaction(t, open) })

@@ -2,8 +2,8 @@
 //
 // There are four tables, each keyed by the strings pk and sk. The links and control tables may be global
 // tables. The state and counters tables are regional. Their partition keys start with "<region>|", so regions
-// that share those tables never share an item. The package uses no transactions and no TTLs, and only backups
-// scan a table.
+// that share those tables never share an item. The package uses no transactions and no TTLs, and scans a
+// table only for backups and until the term entries are complete (see terms.go).
 package dynamo
 
 import (
@@ -78,12 +78,18 @@ func (db *DB) EventualControl() store.Documents { return documents{db.control, s
 // Stores returns every store except Changes, which is read from the stream of LinksTable.
 func (db *DB) Stores() store.Stores {
 	return store.Stores{
-		Links:    links{db.links},
+		Links:    db.linkStore(),
+		Indexer:  db.linkStore(),
 		Control:  documents{db.control, store.Strong},
 		State:    documents{db.state, store.Strong},
 		Counters: counters{table: db.counters, now: db.now, busy: newBusyHours()},
 		Backups:  backups{db},
 	}
+}
+
+func (db *DB) linkStore() links {
+	progress := store.NewCollection[backfillProgress](documents{db.state, store.Strong}, backfillCollection)
+	return links{table: db.links, terms: db.control, backfill: &backfill{progress: progress}, now: db.now}
 }
 
 // LinksTable returns the name of the table whose stream carries the writes to links.

@@ -2,6 +2,7 @@ package dynamo
 
 import (
 	"context"
+	"time"
 
 	"github.com/kurz-links/kurz/services/internal/model/link"
 	"github.com/kurz-links/kurz/services/internal/store"
@@ -14,7 +15,13 @@ const (
 	attrVersion = "ver"
 )
 
-type links struct{ table table }
+type links struct {
+	table table
+	// terms is the table that has the term entries.
+	terms    table
+	backfill *backfill
+	now      func() time.Time
+}
 
 func slotKey(s link.Slot) key {
 	k := key{pk: joinRef(s.Domain, s.Folded), sk: "head"}
@@ -36,10 +43,15 @@ func (s links) Get(ctx context.Context, slot link.Slot, c store.Consistency) (li
 }
 
 func (s links) Insert(ctx context.Context, l link.Link) (link.Link, error) {
+	entries := termEntries(&l)
+	if err := s.addEntries(ctx, entries, 0); err != nil {
+		return link.Link{}, err
+	}
 	existing, err := s.put(ctx, &l, ifAbsent)
 	if err != nil {
 		return link.Link{}, err
 	}
+	_ = s.removeStale(ctx, entries, existing) // If this fails, a list that meets them removes them later.
 	if existing == nil || existing.CreateToken != l.CreateToken {
 		return link.Link{}, store.ErrTaken
 	}
@@ -47,11 +59,23 @@ func (s links) Insert(ctx context.Context, l link.Link) (link.Link, error) {
 }
 
 func (s links) Replace(ctx context.Context, l link.Link) error {
-	ctx, ambiguous := trackAmbiguity(ctx)
-	existing, err := s.put(ctx, &l, condition{"ver = :previous", item{":previous": number(l.Version - 1)}})
+	previous, err := s.current(ctx, slotKey(l.Slot()))
 	if err != nil {
 		return err
 	}
+	var added []termEntry
+	if previous != nil && previous.Version == l.Version-1 {
+		added = addedEntries(&l, previous)
+	}
+	if err := s.addEntries(ctx, added, l.Version); err != nil {
+		return err
+	}
+	tracked, ambiguous := trackAmbiguity(ctx)
+	existing, err := s.put(tracked, &l, condition{"ver = :previous", item{":previous": number(l.Version - 1)}})
+	if err != nil {
+		return err
+	}
+	_ = s.removeStale(ctx, append(added, termEntries(previous)...), existing) // If this fails, the relay repeats it.
 	// If an attempt may have succeeded and the link has been edited again since, there is no way to tell
 	// whether this write took effect. ErrConflict would make the caller apply its edit a second time.
 	if *ambiguous && existing != nil && existing.Version > l.Version {
@@ -61,6 +85,16 @@ func (s links) Replace(ctx context.Context, l link.Link) error {
 		return store.ErrConflict
 	}
 	return nil
+}
+
+// current returns the link at k, read consistently, or nil.
+func (s links) current(ctx context.Context, k key) (*link.Link, error) {
+	it, err := s.table.get(ctx, k, store.Strong)
+	if it == nil {
+		return nil, err
+	}
+	l, err := decodeLink(it)
+	return &l, err
 }
 
 // put stores l if c holds. It returns the link that is in the slot afterwards: l, another link, or nil.

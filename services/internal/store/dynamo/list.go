@@ -31,7 +31,10 @@ func (s links) List(ctx context.Context, q store.ListQuery) (store.Page, error) 
 	if q.Limit < 1 || q.Limit > maxListLimit {
 		return store.Page{}, fmt.Errorf("list links: the limit is %d; use 1 to %d", q.Limit, maxListLimit)
 	}
-	within := createdBetween(q.CreatedFrom, q.CreatedTo)
+	within := allRanks
+	if !q.Bin {
+		within = createdBetween(q.CreatedFrom, q.CreatedTo)
+	}
 	if len(q.Cursor) > 0 {
 		rank, err := decodeCursor(q.Cursor)
 		if err != nil {
@@ -39,15 +42,19 @@ func (s links) List(ctx context.Context, q store.ListQuery) (store.Page, error) 
 		}
 		within = within.below(rank)
 	}
-	w := listScan{links: s, q: q, maxScanned: q.Limit}
+	newest, err := s.sourceFor(ctx, &q)
+	if err != nil {
+		return store.Page{}, err
+	}
+	w := listScan{links: s, limit: q.Limit, selects: q.Selector(), maxScanned: q.Limit}
 	round := q.Limit
-	if q.Match != nil {
+	if q.Filtered() {
 		w.maxScanned = maxScannedLinks
 		round = max(round, firstRound)
 	}
 	for ; ; round = min(round*roundGrowth, w.maxScanned-w.scanned) {
 		// The one extra entry tells whether anything follows.
-		entries, err := s.newest(ctx, byWorkspace, q.Workspace, within, round+1)
+		entries, err := newest(ctx, within, round+1)
 		if err != nil {
 			return store.Page{}, err
 		}
@@ -73,7 +80,8 @@ func (s links) List(ctx context.Context, q store.ListQuery) (store.Page, error) 
 // listScan holds the progress of one call of List.
 type listScan struct {
 	links      links
-	q          store.ListQuery
+	limit      int
+	selects    func(*link.Link) bool
 	maxScanned int
 
 	matches        []link.Link
@@ -81,7 +89,7 @@ type listScan struct {
 }
 
 func (w *listScan) done() bool {
-	return len(w.matches) == w.q.Limit || w.scanned == w.maxScanned || w.bytes >= maxScannedBytes
+	return len(w.matches) == w.limit || w.scanned == w.maxScanned || w.bytes >= maxScannedBytes
 }
 
 // scan loads and filters the links of entries until the scan is done. It returns how many entries it used.
@@ -97,16 +105,20 @@ func (w *listScan) scan(ctx context.Context, entries []indexEntry) (n int, err e
 			return 0, err
 		}
 		for _, e := range chunk {
-			if len(w.matches) == w.q.Limit {
+			if len(w.matches) == w.limit {
 				break
 			}
 			l, ok := found[e.key]
-			delete(found, e.key)
 			n++
 			w.scanned++
 			w.bytes += l.size
-			// The index lags, so it can name a link that has since been deleted.
-			if ok && !l.Deleted() && l.Workspace == w.q.Workspace && (w.q.Match == nil || w.q.Match(&l.Link)) {
+			if e.term != nil && (!ok || !hasEntry(&l.Link, e.term.key)) {
+				_ = w.links.removeIfAbandoned(ctx, e.term) // The next list tries again.
+				continue
+			}
+			delete(found, e.key)
+			// An index lags, so it can name a link that has since been deleted or changed.
+			if ok && w.selects(&l.Link) {
 				w.matches = append(w.matches, l.Link)
 			}
 		}

@@ -42,6 +42,11 @@ func (b backups) Load(ctx context.Context, records []store.Record) error {
 				return err
 			}
 			links[slotKey(r.Link.Slot())] = it
+			for _, e := range termEntries(r.Link) {
+				control[e.key] = e.item(r.Link.Version, b.db.now())
+			}
+		case r.Document != nil && isTermCollection(r.Document.Collection):
+			// An earlier release dumps the term entries, which it takes for documents.
 		case r.Document != nil:
 			d := r.Document
 			control[key{d.Collection, d.ID}] = encodeDocument(d)
@@ -125,7 +130,7 @@ func (b backups) NonEmpty(ctx context.Context, ignored ...string) (nonEmpty stor
 				return err
 			}
 			pk, own := strings.CutPrefix((&itemReader{item: it}).text(attrPK), t.scope)
-			if own && !slices.Contains(ignored, pk) {
+			if own && !slices.Contains(ignored, pk) && !isTermCollection(pk) {
 				*found = true
 				break
 			}

@@ -47,6 +47,10 @@ type database struct {
 	compactions *compactionScheduler
 	damaged     damagedFiles
 
+	// previousStart and thisStart are the numbers of the options files that pebble wrote when the database
+	// was last opened for writing before this process, and in it. thisStart is set with writable.
+	previousStart, thisStart uint64
+
 	// writable holds the writable instance from when it is opened until useWritable moves it to DB.
 	writable *pebble.DB
 	// writeFS is the file system that the writable instance uses.
@@ -129,6 +133,7 @@ func (d *database) witnessSmallFiles() error {
 	if err != nil {
 		return err
 	}
+	_, d.thisStart = parseFileName(d.fs.PathBase(desc.OptionsFilename))
 	for _, path := range []string{desc.ManifestFilename, desc.OptionsFilename, d.fs.PathJoin(d.dir, formatFile)} {
 		m, err := computeMark(d.fs, path, math.MaxInt64)
 		if err != nil {

@@ -193,6 +193,7 @@ func (db *DB) maintain() {
 func (db *DB) Stores() store.Stores {
 	return store.Stores{
 		Links:    links{db.records, db.changes, db.inserter},
+		Indexer:  indexer{db.records},
 		Changes:  db.changes,
 		Control:  documents{db.records, controlPrefix},
 		State:    documents{db.records, statePrefix},

@@ -52,6 +52,7 @@ func newLink(code string) link.Link {
 }
 
 func TestLinks(t *testing.T)     { storetest.Links(t, openStores) }
+func TestFilters(t *testing.T)   { storetest.Filters(t, openStores) }
 func TestChanges(t *testing.T)   { storetest.Changes(t, openStores) }
 func TestDocuments(t *testing.T) { storetest.Documents(t, openStores) }
 func TestCounters(t *testing.T)  { storetest.Counters(t, openStores) }

@@ -44,6 +44,9 @@ func (d *database) inspect(depth depth) ([]Problem, error) {
 	if err != nil {
 		return nil, err
 	}
+	if options := files[optionsFile]; len(options) > 0 {
+		d.previousStart = options[len(options)-1].number
+	}
 	in := &inspection{database: d, files: files}
 	err = in.run(depth)
 	if d.DB != nil && (err != nil || anyFatal(in.problems)) {
@@ -130,7 +133,7 @@ func (in *inspection) readMarks() (map[string]syncMark, error) {
 		_, number := parseFileName(name)
 		newest = max(newest, number)
 	}
-	if options := in.files[optionsFile]; len(options) > 0 && options[len(options)-1].number > newest {
+	if in.previousStart > newest {
 		return nil, nil
 	}
 	return marks, nil

@@ -75,7 +75,7 @@ func (s links) Replace(ctx context.Context, l link.Link) error {
 func (s links) commit(key []byte, l, previous *link.Link) error {
 	b := s.records.db.NewBatch()
 	defer b.Close()
-	e, err := stage(b, key, l, previous)
+	e, err := s.records.stage(b, key, l, previous)
 	if err != nil {
 		return err
 	}
@@ -84,7 +84,7 @@ func (s links) commit(key []byte, l, previous *link.Link) error {
 
 // stage adds l's record and index entries to b, and returns its entry for the outbox. previous is nil for a
 // new link.
-func stage(b *pebble.Batch, key []byte, l, previous *link.Link) (e outboxEntry, err error) {
+func (t *recordStore) stage(b *pebble.Batch, key []byte, l, previous *link.Link) (e outboxEntry, err error) {
 	e = outboxEntry{version: l.Version, edit: previous != nil, slotKey: string(key[1:])}
 	if e.after, err = link.Encode(l); err != nil {
 		return e, err
@@ -99,7 +99,7 @@ func stage(b *pebble.Batch, key []byte, l, previous *link.Link) (e outboxEntry, 
 		}
 		oldIndexKey, oldDestinationKey = indexKey(previous, key), destinationKey(previous, key)
 	}
-	return e, errors.Join(b.Set(key, e.after, nil),
+	return e, errors.Join(b.Set(key, e.after, nil), moveTerms(b, key, l, previous), t.indexes.noteWrite(b, key, l),
 		moveEntry(b, oldIndexKey, indexKey(l, key)), moveEntry(b, oldDestinationKey, destinationKey(l, key)))
 }
 

@@ -82,7 +82,7 @@ func insertAll(ctx context.Context, o *outbox, batch []link.Link) []error {
 					errs[i] = err
 				} else if existing != nil {
 					errs[i] = resolveTaken(l, existing)
-				} else if e, err := stage(b, key, l, nil); err != nil {
+				} else if e, err := o.records.stage(b, key, l, nil); err != nil {
 					errs[i] = err
 				} else {
 					entries[i] = e

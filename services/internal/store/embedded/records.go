@@ -11,20 +11,28 @@ import (
 
 // These are the keys of the links database. No name in a key contains a zero byte.
 //
-//	l slot                           the link's record
-//	i length workspace 0 time slot   nothing; time is eight bytes that sort newest first
-//	d hash 0 time slot               nothing; the hash is of a Reusable link's workspace, domain and URL
-//	o number                         a row of the outbox, for one commit; numbers and versions are eight bytes
-//	p                                the number of the first row not delivered, in an envelope
-//	r slot version                   a record that an undelivered edit replaced
-//	c collection 0 id                a control document: token and body, in an envelope
-//	s collection 0 id                a state document, likewise
+//	l slot                                   the link's record
+//	i length workspace 0 time slot           nothing; time is eight bytes that sort newest first
+//	d hash 0 time slot                       nothing; the hash is of a Reusable link's workspace, domain and URL
+//	t length workspace 0 term 1 time slot    a store.Posting; its value is the spelling of a tag
+//	f length workspace 0 part time slot      one part of a block's text filter (see text_filter.go)
+//	u length workspace 0 time slot version   nothing; marks a write that the text filters may lack
+//	x                                        the state of those three indexes, in an envelope (see indexes.go)
+//	o number                                 a row of the outbox, for one commit; numbers and versions are eight bytes
+//	p                                        the number of the first row not delivered, in an envelope
+//	r slot version                           a record that an undelivered edit replaced
+//	c collection 0 id                        a control document: token and body, in an envelope
+//	s collection 0 id                        a state document, likewise
 const (
 	linksFormat = 1
 
 	linkPrefix        = 'l'
 	indexPrefix       = 'i'
 	destinationPrefix = 'd'
+	termPrefix        = 't'
+	filterPrefix      = 'f'
+	unfilteredPrefix  = 'u'
+	indexStatePrefix  = 'x'
 	outboxPrefix      = 'o'
 	outboxStartPrefix = 'p'
 	replacedPrefix    = 'r'
@@ -38,8 +46,9 @@ const (
 // the sync is done, and a reader waits for that lock after it has read the key. What it read is then on disk.
 // Writers of different keys commit concurrently and share syncs.
 type recordStore struct {
-	db   *database
-	gate *gate
+	db      *database
+	gate    *gate
+	indexes *indexes
 
 	mu sync.Mutex
 	// locks has a channel for each key that is being written. The channel is closed when the key is unlocked.
@@ -47,7 +56,7 @@ type recordStore struct {
 }
 
 func newRecordStore(db *database, g *gate) *recordStore {
-	return &recordStore{db: db, gate: g, locks: map[string]chan struct{}{}}
+	return &recordStore{db: db, gate: g, indexes: openIndexes(db), locks: map[string]chan struct{}{}}
 }
 
 // write locks key and runs change. Whatever change reads from key is durable. As with gate.write, change may

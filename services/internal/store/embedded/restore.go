@@ -26,7 +26,7 @@ func (b backups) load(records []store.Record) error {
 		var err error
 		switch {
 		case r.Link != nil:
-			_, err = stage(links, linkKey(r.Link.Slot().Key()), r.Link, nil)
+			_, err = b.db.records.stage(links, linkKey(r.Link.Slot().Key()), r.Link, nil)
 		case r.Document != nil:
 			d := r.Document
 			err = links.Set(control.key(d.Collection, d.ID), encodeDocument(d), nil)
