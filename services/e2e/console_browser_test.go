@@ -85,7 +85,7 @@ func (b consoleTab) createLinks(api *rigtest.REST) (alias string) {
 	b.Submit(".paste button")
 	b.Shows("#links", alias, "title"+markup, "tag"+markup)
 	got := api.Call(b.T, http.MethodGet, rigtest.LinkPath(alias), "")
-	contains(b.T, "the link", got.Body, "utm_source=a+b#top", `"https://example.fi/"`)
+	contains(b.T, "the link", got.Body, "utm_source=a+b#top", `"https://example.fi/?utm_source=a+b"`)
 
 	b.Do(chromedp.KeyEvent("/"))
 	b.Await("document.activeElement.id", "q")
@@ -113,7 +113,7 @@ func (b consoleTab) changeLink(k kurz, alias string) {
 	b.Open("/link/edit?code=" + url.QueryEscape(alias))
 	b.Fill("#url", "https://example.com/moved")
 	b.Submit("#edit .primary")
-	k.edge.Await(b.T, promptly, alias, http.StatusFound, "https://example.com/moved")
+	k.edge.Await(b.T, promptly, alias, http.StatusFound, "https://example.com/moved?utm_source=a+b")
 
 	b.Open("/?q=moved")
 	b.Click("#links summary")

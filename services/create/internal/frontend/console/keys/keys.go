@@ -7,11 +7,9 @@ import (
 	"embed"
 	"net/http"
 	"slices"
-	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 	"github.com/kurz-links/kurz/services/create/internal/control"
@@ -59,13 +57,14 @@ type keyRow struct {
 }
 
 type keyForm struct {
-	Name, Expires string
-	Scopes        []string
-	ForWorkspace  bool
+	Name         string
+	Expires      web.TimeInput
+	Scopes       []string
+	ForWorkspace bool
 }
 
 func (l list) show(r *web.Request) error {
-	return l.render(r, keyForm{Scopes: auth.ScopeNames(auth.RoleEditor.Scopes())}, web.FormError{})
+	return l.render(r, keyForm{Expires: r.Clock.Input(nil), Scopes: auth.ScopeNames(auth.RoleEditor.Scopes())}, web.FormError{})
 }
 
 func (l list) render(r *web.Request, form keyForm, formErr web.FormError) error {
@@ -95,7 +94,7 @@ func (l list) render(r *web.Request, form keyForm, formErr web.FormError) error 
 
 func (l list) create(r *web.Request) error {
 	form := keyForm{
-		Name: r.Trimmed("name"), Expires: r.Trimmed("expires_at"), Scopes: r.HTTP.PostForm["scopes"],
+		Name: r.Trimmed("name"), Expires: r.PostedLastDay("expires_at"), Scopes: r.HTTP.PostForm["scopes"],
 		ForWorkspace: !l.Own && r.Posted("for_workspace") != "",
 	}
 	if l.Own && r.Caller.GetRole() == "" {
@@ -104,13 +103,11 @@ func (l list) create(r *web.Request) error {
 	if len(form.Scopes) == 0 {
 		return l.render(r, form, web.Invalid("scopes", "Choose at least one."))
 	}
-	req := &kurzv1.CreateKeyRequest{Name: form.Name, Scopes: form.Scopes, ForWorkspace: form.ForWorkspace, RequestId: r.IdempotencyKey()}
-	if form.Expires != "" {
-		end, ok := r.Clock.ParseDay(form.Expires, 1)
-		if !ok {
-			return l.render(r, form, web.Invalid("expires_at", web.BadDate))
-		}
-		req.ExpiresAt = timestamppb.New(end.Add(-time.Second))
+	if form.Expires.Problem != "" {
+		return l.render(r, form, web.Invalid("expires_at", form.Expires.Problem))
+	}
+	req := &kurzv1.CreateKeyRequest{
+		Name: form.Name, Scopes: form.Scopes, ExpiresAt: form.Expires.At, ForWorkspace: form.ForWorkspace, RequestId: r.IdempotencyKey(),
 	}
 	key, err := r.API.Control.CreateKey(r.Ctx, req)
 	if status.Code(err) == codes.FailedPrecondition {
@@ -118,7 +115,7 @@ func (l list) create(r *web.Request) error {
 		err = web.Errorf(http.StatusConflict, "This form already created a key, which has since been revoked. Send it again for a new one.")
 	}
 	if err != nil {
-		return l.render(r, form, web.FormErrorOf(err, "name", "scopes", "expires_at"))
+		return l.render(r, form, web.FormErrorOf(err, "name", "scopes", "expires_at").InZoneOf(r.FormClock()))
 	}
 	return r.RedirectWithNotice(l.Path, web.Notice{Copy: key.GetSecret()})
 }

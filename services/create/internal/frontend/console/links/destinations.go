@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/kurz-links/kurz/services/internal/model/apilink"
 )
 
@@ -68,7 +66,7 @@ func (l linkView) Routes() (routes []route) {
 		case d.Unused != "":
 			r.Visitors = "Destination"
 		case d.Variant != nil:
-			r.Visitors = "Variant: " + humanize.FtoaWithDigits(100*float64(d.Variant.GetWeight())/weights, 2) + "% of " + rest
+			r.Visitors = fmt.Sprintf("Variant: %.3g%% of %s", 100*float64(d.Variant.GetWeight())/weights, rest)
 		}
 		routes = append(routes, r)
 	}

@@ -20,13 +20,22 @@ import (
 // times to minutes, drops line breaks, and does not show some fields at all.
 type editable struct {
 	path, label string
-	text        func(*linkForm) string
-	copyValue   func(to, from *linkForm)
+	// text is the value for users to read. identity differs if and only if the value does.
+	text, identity func(*linkForm) string
+	copyValue      func(to, from *linkForm)
 }
 
 // editableAs describes a field of any type. format must give different texts for different values.
 func editableAs[T any](path, label string, format func(T) string, at func(*linkForm) *T) editable {
-	return editable{path, label, func(f *linkForm) string { return oneLine(format(*at(f))) }, func(to, from *linkForm) { *at(to) = *at(from) }}
+	text := func(f *linkForm) string { return oneLine(format(*at(f))) }
+	return editable{path, label, text, text, func(to, from *linkForm) { *at(to) = *at(from) }}
+}
+
+// editableTime compares instants, because the script may show the form in another zone than it was rendered in.
+func editableTime(path, label string, at func(*linkForm) *web.TimeInput) editable {
+	e := editableAs(path, label, web.TimeInput.String, at)
+	e.identity = func(f *linkForm) string { return at(f).Instant() }
+	return e
 }
 
 func editableOf(path, label string, at func(*linkForm) *string) editable {
@@ -37,8 +46,8 @@ var editables = []editable{
 	editableOf("url", "Destination", func(f *linkForm) *string { return &f.URL }),
 	editableOf("title", "Title", func(f *linkForm) *string { return &f.Title }),
 	editableOf("tags", "Tags", func(f *linkForm) *string { return &f.Tags }),
-	editableOf("starts_at", "Start", func(f *linkForm) *string { return &f.StartsAt }),
-	editableOf("expires_at", "Expiry", func(f *linkForm) *string { return &f.ExpiresAt }),
+	editableTime("starts_at", "Start", func(f *linkForm) *web.TimeInput { return &f.StartsAt }),
+	editableTime("expires_at", "Expiry", func(f *linkForm) *web.TimeInput { return &f.ExpiresAt }),
 	editableOf("max_clicks", "Click limit", func(f *linkForm) *string { return &f.MaxClicks }),
 	editableOf("redirect_status", "Redirect", func(f *linkForm) *string { return &f.RedirectStatus }),
 	editableAs("forward_query", "Passing on the query", web.YesOrNo, func(f *linkForm) *bool { return &f.ForwardQuery }),
@@ -46,7 +55,7 @@ var editables = []editable{
 	editableAs("variants", "A/B split", describeRows[variantRow], func(f *linkForm) *[]variantRow { return &f.Variants }),
 }
 
-func (e editable) fingerprint(f *linkForm) string { return fingerprint(e.path, e.text(f)) }
+func (e editable) fingerprint(f *linkForm) string { return fingerprint(e.path, e.identity(f)) }
 
 // fingerprint lets a form remember what a field held when it was rendered.
 func fingerprint(name, text string) string {
@@ -62,7 +71,7 @@ type editPage struct {
 	Conflict      web.Conflict
 }
 
-func newEditPage(r *web.Request, zone string) (*editPage, error) {
+func newEditPage(r *web.Request, clock web.Clock) (*editPage, error) {
 	name := r.LinkName()
 	l, err := r.API.Links.GetLink(r.Ctx, &kurzv1.GetLinkRequest{Code: name.Code, Domain: name.Domain})
 	if err != nil {
@@ -71,24 +80,24 @@ func newEditPage(r *web.Request, zone string) (*editPage, error) {
 	if err := checkOwner(r, l); err != nil {
 		return nil, err
 	}
-	p := &editPage{Layout: web.Layout{Title: "Edit " + web.NameOf(l).String(), Section: "links"}, Form: formOf(l, zone), Version: strconv.FormatInt(l.GetVersion(), 10)}
+	p := &editPage{Layout: web.Layout{Title: "Edit " + web.NameOf(l).String(), Section: "links"}, Form: formOf(l, clock), Version: strconv.FormatInt(l.GetVersion(), 10)}
 	p.Link = viewOf(l, &p.Layout)
 	p.Form.Owners = ownerOptions(r, l)
 	p.Base = strings.Join(p.Form.fingerprints(), " ")
 	return p, nil
 }
 
-// fingerprints has an entry for each editable field, the stored password and the owner.
+// fingerprints has an entry for each editable field, the stored password, the owner and each destination.
 func (f linkForm) fingerprints() []string {
 	all := []string{fingerprint("password", f.PasswordID), fingerprint(ownerField, *f.Owner)}
 	for _, e := range editables {
 		all = append(all, e.fingerprint(&f))
 	}
-	return all
+	return append(all, f.knownDestinations()...)
 }
 
 func showEdit(r *web.Request) error {
-	p, err := newEditPage(r, r.Clock.Zone())
+	p, err := newEditPage(r, r.Clock)
 	if err != nil {
 		return err
 	}
@@ -105,18 +114,19 @@ func editLink(r *web.Request) error {
 	if err != nil {
 		return web.Errorf(http.StatusBadRequest, "The form does not say which version of the link it changes. Reload it and try again.")
 	}
-	changes, formErr := form.changes()
-	if formErr.Text == "" {
+	var changes *kurzv1.LinkChanges
+	if changes, form.Error = form.changes(); form.Error.Text == "" {
 		changes.Version = &version
-		_, err = r.API.Links.UpdateLink(r.Ctx, &kurzv1.UpdateLinkRequest{
+		var saved *kurzv1.Link
+		saved, err = r.API.Links.UpdateLink(r.Ctx, &kurzv1.UpdateLinkRequest{
 			Code: name.Code, Domain: name.Domain, Link: changes, UpdateMask: &fieldmaskpb.FieldMask{Paths: form.changed(base)}, AllowRepeat: true,
 		})
 		if err == nil {
-			return r.RedirectWithNotice(name.At("/link"), web.Notice{Text: "Saved."})
+			return r.RedirectWithNotice(name.At("/link"), web.Notice{Text: form.outcome(saved, base)})
 		}
 	}
 
-	p, readErr := newEditPage(r, form.Zone)
+	p, readErr := newEditPage(r, r.FormClock())
 	if readErr != nil {
 		// Show the user's input again, even without the link's details.
 		p = &editPage{Layout: web.Layout{Title: "Edit " + name.String(), Section: "links"}, Link: linkView{Name: name}}
@@ -126,29 +136,32 @@ func editLink(r *web.Request) error {
 		form.Owners = withOption([]web.Choice{web.Option("", noOwner)}, *form.Owner, "As you chose")
 	}
 	if err != nil {
-		formErr = web.FormErrorOf(err, form.fields()...)
+		form.refuse(r, err)
+	}
+	if form.Error.Field == "password" && form.contradictsPassword() {
+		form.Password = ""
 	}
 	form.HasPassword = p.Form.HasPassword || readErr != nil && form.RemovePassword
 	if readErr == nil && status.Code(err) == codes.Aborted && p.Link.GetVersion() != version {
 		p.Conflict = form.rebase(base, &p.Form)
-		formErr.Text = p.Conflict.Explain("link")
+		form.Error.Text = p.Conflict.Explain("link")
 		if p.Link.GetDeletedAt() != nil {
-			formErr.Text = "Somebody deleted this link while you were editing, so nothing was saved. Restore it in another tab, then save again."
+			form.Error.Text = "Somebody deleted this link while you were editing, so nothing was saved. Restore it in another tab, then save again."
 		}
 	} else {
 		p.Version, p.Base = r.Posted("version"), r.Posted("base")
 	}
-	form.Error = formErr
 	p.Form = form
-	return r.Render(formErr.HTTPStatus(), "edit", p)
+	return r.Render(form.Error.HTTPStatus(), "edit", p)
 }
 
 // changed returns the update mask. It is never empty, because an empty mask would mean every field that is
 // set.
 func (f linkForm) changed(base []string) []string {
+	f, _ = f.withUTM()
 	paths := []string{"version"}
 	for _, e := range editables {
-		if !slices.Contains(base, e.fingerprint(&f)) || e.path == "url" && f.UTM.Used() {
+		if !slices.Contains(base, e.fingerprint(&f)) {
 			paths = append(paths, e.path)
 		}
 	}
@@ -167,12 +180,13 @@ func (f *linkForm) rebase(base []string, current *linkForm) (c web.Conflict) {
 		theirs, yours := !slices.Contains(base, e.fingerprint(current)), !slices.Contains(base, e.fingerprint(f))
 		c = c.With(web.FieldChange{
 			Field: e.label, Theirs: web.NewValue(theirs, e.text(current)), Yours: web.NewValue(yours, e.text(f)),
-			Clash: theirs && yours && e.text(current) != e.text(f),
+			Clash: theirs && yours && e.identity(current) != e.identity(f),
 		})
 		if !yours {
 			e.copyValue(f, current)
 		}
 	}
+	c = append(c, f.UTM.rebase(current.UTM)...)
 	return c.With(f.rebaseOwner(base, current)).With(f.rebasePassword(base, current))
 }
 

@@ -6,33 +6,23 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
-
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 	"github.com/kurz-links/kurz/services/create/internal/frontend/console/web"
-)
-
-const (
-	// inputTime is the format of a datetime-local input.
-	inputTime = "2006-01-02T15:04"
-	badTime   = "Enter a date and time such as 2030-01-31T18:00."
 )
 
 // linkForm holds a link's settings as they were typed, so that after an error the form can be shown as it was
 // sent.
 type linkForm struct {
 	URL, Alias, Domain, Title, Tags string
-	// StartsAt and ExpiresAt are in Zone.
-	StartsAt, ExpiresAt, Zone string
-	MaxClicks, RedirectStatus string
-	Password                  string
-	RemovePassword            bool
-	ForwardQuery              bool
-	UTM                       utm
-	Rules                     []ruleRow
-	Variants                  []variantRow
+	StartsAt, ExpiresAt             web.TimeInput
+	MaxClicks, RedirectStatus       string
+	Password                        string
+	RemovePassword                  bool
+	ForwardQuery                    bool
+	UTM                             utm
+	Rules                           []ruleRow
+	Variants                        []variantRow
 	// Owner is nil if the form was sent without the menu of Owners, and then changes nothing.
 	Owner  *string
 	Owners []web.Choice
@@ -44,20 +34,21 @@ type linkForm struct {
 	PasswordID string
 	Domains    []web.Choice
 	Error      web.FormError
+	// Holder is set if Error says that a deleted link has the alias.
+	Holder *deletedHolder
 }
 
 func newLinkForm(c web.Clock) linkForm {
-	return linkForm{Zone: c.Zone(), RedirectStatus: "302", Nonce: rand.Text()}
+	return linkForm{StartsAt: c.Input(nil), ExpiresAt: c.Input(nil), UTM: newUTM(), RedirectStatus: "302", Nonce: rand.Text()}
 }
 
 func readLinkForm(r *web.Request) linkForm {
 	f := linkForm{
 		URL: r.Trimmed("url"), Alias: r.Trimmed("alias"), Domain: r.Posted("domain"), Title: r.Trimmed("title"), Tags: r.Trimmed("tags"),
-		StartsAt: r.Trimmed("starts_at"), ExpiresAt: r.Trimmed("expires_at"), Zone: cmp.Or(r.Posted("zone"), r.Clock.Zone()),
+		StartsAt: r.PostedTime("starts_at"), ExpiresAt: r.PostedTime("expires_at"),
 		MaxClicks: r.Trimmed("max_clicks"), RedirectStatus: r.Posted("redirect_status"),
 		Password: r.Posted("password"), RemovePassword: r.Posted("remove_password") != "", ForwardQuery: r.Posted("forward_query") != "",
-		UTM:   utm{r.Trimmed("utm_source"), r.Trimmed("utm_medium"), r.Trimmed("utm_campaign"), r.Trimmed("utm_term"), r.Trimmed("utm_content")},
-		Rules: readRules(r.HTTP.PostForm), Variants: readVariants(r.HTTP.PostForm), Nonce: r.Posted("nonce"),
+		UTM: readUTM(r), Rules: readRules(r.HTTP.PostForm), Variants: readVariants(r.HTTP.PostForm), Nonce: r.Posted("nonce"),
 	}
 	if r.HTTP.PostForm.Has(ownerField) {
 		f.Owner = new(r.Posted(ownerField))
@@ -65,17 +56,10 @@ func readLinkForm(r *web.Request) linkForm {
 	return f
 }
 
-func formOf(l *kurzv1.Link, zoneName string) linkForm {
-	zone, _ := web.LoadZone(zoneName)
-	input := func(t *timestamppb.Timestamp) string {
-		if t == nil {
-			return ""
-		}
-		return t.AsTime().In(zone).Format(inputTime)
-	}
+func formOf(l *kurzv1.Link, clock web.Clock) linkForm {
 	f := linkForm{
-		URL: l.GetUrl(), Title: l.GetTitle(), Tags: JoinTags(l.GetTags()), Zone: zone.String(),
-		StartsAt: input(l.GetStartsAt()), ExpiresAt: input(l.GetExpiresAt()),
+		URL: l.GetUrl(), Title: l.GetTitle(), Tags: JoinTags(l.GetTags()),
+		StartsAt: clock.Input(l.GetStartsAt()), ExpiresAt: clock.Input(l.GetExpiresAt()),
 		RedirectStatus: strconv.Itoa(int(l.GetRedirectStatus())), ForwardQuery: l.GetForwardQuery(),
 		Editing: true, HasPassword: l.GetHasPassword(), PasswordID: l.GetPasswordId(), Owner: new(l.GetOwnerId()),
 	}
@@ -88,23 +72,51 @@ func formOf(l *kurzv1.Link, zoneName string) linkForm {
 	for _, variant := range l.GetVariants() {
 		f.Variants = append(f.Variants, rowOfVariant(variant))
 	}
+	f.UTM = utmOf(f.destinations())
 	return f
+}
+
+// destinations points to the link's URL, then to those of its rules, then to those of its variants.
+func (f *linkForm) destinations() []*string {
+	all := []*string{&f.URL}
+	for i := range f.Rules {
+		all = append(all, &f.Rules[i].URL)
+	}
+	for i := range f.Variants {
+		all = append(all, &f.Variants[i].URL)
+	}
+	return all
+}
+
+// withUTM returns a copy of f whose destinations have the UTM parameters, and whether some destination kept a
+// value of its own instead of following a change.
+func (f linkForm) withUTM() (applied linkForm, keptOwn bool) {
+	f.Rules, f.Variants = slices.Clone(f.Rules), slices.Clone(f.Variants)
+	keptOwn = f.UTM.applyTo(f.destinations())
+	return f, keptOwn
 }
 
 func (f linkForm) changes() (*kurzv1.LinkChanges, web.FormError) {
 	if f.URL == "" {
 		return nil, web.Invalid("url", "Enter the URL that the link should lead to.")
 	}
-	out := &kurzv1.LinkChanges{Url: f.UTM.addTo(f.URL), Title: f.Title, Tags: splitTags(f.Tags), Password: f.Password, ForwardQuery: f.ForwardQuery}
+	if f.contradictsPassword() {
+		return nil, web.Invalid("password", `You entered a new password and also ticked "Remove the password", so nothing was saved. `+
+			"To change the password, untick the box and enter it again. To remove it, leave this field empty.")
+	}
+	f, _ = f.withUTM()
+	out := &kurzv1.LinkChanges{
+		Url: f.URL, Title: f.Title, Tags: splitTags(f.Tags), Password: f.Password, ForwardQuery: f.ForwardQuery,
+		StartsAt: f.StartsAt.At, ExpiresAt: f.ExpiresAt.At,
+	}
 	if f.Owner != nil {
 		out.OwnerId = *f.Owner
 	}
-	var ok bool
-	if out.StartsAt, ok = f.time(f.StartsAt); !ok {
-		return nil, web.Invalid("starts_at", badTime)
+	if f.StartsAt.Problem != "" {
+		return nil, web.Invalid("starts_at", f.StartsAt.Problem)
 	}
-	if out.ExpiresAt, ok = f.time(f.ExpiresAt); !ok {
-		return nil, web.Invalid("expires_at", badTime)
+	if f.ExpiresAt.Problem != "" {
+		return nil, web.Invalid("expires_at", f.ExpiresAt.Problem)
 	}
 	limit, err := strconv.ParseUint(cmp.Or(f.MaxClicks, "0"), 10, 63)
 	if err != nil {
@@ -118,15 +130,7 @@ func (f linkForm) changes() (*kurzv1.LinkChanges, web.FormError) {
 	return out, f.addRouting(out)
 }
 
-func (f linkForm) time(text string) (*timestamppb.Timestamp, bool) {
-	zone, _ := web.LoadZone(f.Zone)
-	for _, layout := range []string{inputTime, inputTime + ":05"} {
-		if t, err := time.ParseInLocation(layout, text, zone); err == nil {
-			return timestamppb.New(t), true
-		}
-	}
-	return nil, text == ""
-}
+func (f linkForm) contradictsPassword() bool { return f.Password != "" && f.RemovePassword }
 
 // fields returns the names of the fields beside which an error can be shown.
 func (f linkForm) fields() []string {
@@ -152,7 +156,7 @@ func (f linkForm) offers(host string) bool {
 
 // Expanded reports whether the options start out visible, because one is in use or has an error.
 func (f linkForm) Expanded() bool {
-	typed := f.Alias + f.Title + f.Tags + f.StartsAt + f.ExpiresAt + f.MaxClicks + f.Password
+	typed := f.Alias + f.Title + f.Tags + f.StartsAt.Text + f.ExpiresAt.Text + f.MaxClicks + f.Password
 	return typed != "" || f.UTM.Used() || len(f.Rules)+len(f.Variants) > 0 || f.Error.Field != "" && f.Error.Field != "url"
 }
 

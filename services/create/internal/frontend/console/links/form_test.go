@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
+	"github.com/kurz-links/kurz/services/create/internal/frontend/console/web"
 	"github.com/kurz-links/kurz/services/internal/base/protofields"
 	"github.com/kurz-links/kurz/services/internal/testenv/linktest"
 )
@@ -18,7 +19,7 @@ func TestFormHasEverySetting(t *testing.T) {
 	notInForm := []string{"metadata", "disabled"}
 	want := linktest.Changes(t)
 	want.Password, want.Metadata, want.Disabled = "", nil, false
-	got, problem := formOf(protofields.Copy(&kurzv1.Link{}, want), "UTC").changes()
+	got, problem := formOf(protofields.Copy(&kurzv1.Link{}, want), web.Clock{}).changes()
 	if problem.Text != "" || !proto.Equal(got, want) {
 		t.Errorf("formOf and changes give %v (%s), want %v", got, problem.Text, want)
 	}

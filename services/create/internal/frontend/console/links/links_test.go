@@ -16,7 +16,7 @@ func TestUTMKeepsTheRestOfTheDestination(t *testing.T) {
 		"a.example/?z=%7e&b&utm_source=old#p?q":     "a.example/?z=%7e&b&utm_source=x+%26+y#p?q",
 		"a.example/?utm_medium=m&utm_source_kind=k": "a.example/?utm_medium=m&utm_source_kind=k&utm_source=x+%26+y",
 	} {
-		if got := (utm{Source: "x & y"}).addTo(destination); got != want {
+		if got := withParameter(destination, "utm_source", "x & y"); got != want {
 			t.Errorf("%s became %s, want %s", destination, got, want)
 		}
 	}
@@ -40,9 +40,9 @@ func TestOddCodesKeepTheirPages(t *testing.T) {
 }
 
 func TestAConcurrentEditIsDescribedForUsers(t *testing.T) {
-	mine, theirs := formOf(&kurzv1.Link{}, "UTC"), formOf(&kurzv1.Link{
+	mine, theirs := formOf(&kurzv1.Link{}, web.Clock{}), formOf(&kurzv1.Link{
 		Title: "[draft]", ForwardQuery: true, Rules: []*kurzv1.Rule{{Url: "https://a.example/", Device: "mobile"}},
-	}, "UTC")
+	}, web.Clock{})
 	base := mine.fingerprints()
 	want := web.Conflict{{Field: "Title", Theirs: "[draft]"}, {Field: "Passing on the query", Theirs: "yes"}, {Field: "Rules", Theirs: "https://a.example/ for device mobile"}}
 	if got := mine.rebase(base, &theirs); !slices.Equal(got, want) {

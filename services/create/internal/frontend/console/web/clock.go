@@ -16,6 +16,8 @@ const (
 	zoneCookie = "kurz_zone"
 	// BadDate is the error text for a date that ParseDay refuses.
 	BadDate = "Enter a date such as 2030-01-31."
+
+	fullLayout = "Jan 2, 2006, 15:04"
 )
 
 // zoneNames are UTC and the zones in the IANA database's zone.tab.
@@ -68,7 +70,7 @@ func (c Clock) At(stamp *timestamppb.Timestamp) *FormattedTime {
 		return nil
 	}
 	t := stamp.AsTime().In(c.Now.Location())
-	m := &FormattedTime{Machine: t.Format(time.RFC3339), Full: t.Format("Jan 2, 2006, 15:04 MST")}
+	m := &FormattedTime{Machine: t.Format(time.RFC3339), Full: t.Format(fullLayout + " MST")}
 	switch age := c.Now.Sub(t); {
 	case age.Abs() < time.Minute:
 		m.Short = "just now"

@@ -18,6 +18,8 @@ type field struct {
 	Required bool
 	// Focus puts the cursor in the input when the page opens. An error does that too.
 	Focus bool
+	// Zone and Stored are set only by TimeInput.Field.
+	Zone, Stored string
 }
 
 func newField(p FormError, name, label, value string) field {

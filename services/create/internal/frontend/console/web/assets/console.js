@@ -23,9 +23,50 @@ function setCookie(name, value, attributes = "") {
   document.cookie = `${name}=${value}; Path=${basePath || "/"}; SameSite=Lax${location.protocol === "https:" ? "; Secure" : ""}${attributes}`;
 }
 
-// Zone and theme
+const getCookie = (name) => document.cookie.split("; ").find((pair) => pair.startsWith(`${name}=`))?.slice(name.length + 1);
 
-if (!document.cookie.includes("kurz_zone=")) setCookie("kurz_zone", Intl.DateTimeFormat().resolvedOptions().timeZone);
+// Time zone
+
+// kurz_zone follows the system's zone, unless the user has picked another.
+const systemZone = Intl.DateTimeFormat().resolvedOptions().timeZone ?? "UTC";
+if ([undefined, getCookie("kurz_system_zone")].includes(getCookie("kurz_zone"))) setCookie("kurz_zone", systemZone);
+setCookie("kurz_system_zone", systemZone);
+const zoneIsInURL = new URLSearchParams(location.search).has("tz");
+
+function nameZone(form) {
+  for (const hint of all("[data-time] [data-hint]", form)) hint.textContent = `In ${form.elements.zone.value}. ${hint.dataset.hint}`;
+}
+
+// Returns a function that formats a time for a datetime-local input, or null if the browser lacks the zone.
+function inputFormat(timeZone) {
+  const two = "2-digit";
+  try {
+    const format = new Intl.DateTimeFormat("en", { timeZone, hourCycle: "h23", year: "numeric", month: two, day: two, hour: two, minute: two });
+    return (time) => {
+      const { year, month, day, hour, minute } = Object.fromEntries(format.formatToParts(time).map(({ type, value }) => [type, value]));
+      return `${year.padStart(4, "0")}-${month}-${day}T${hour}:${minute}`;
+    };
+  } catch {
+    return null;
+  }
+}
+
+// A page that was requested before the cookie was set or changed is in another zone. A form in which a time has
+// been typed stays in the zone that it named then.
+function moveToZone(form, zone) {
+  const fields = all("[data-time]", form).map((field) => all("input", field));
+  const format = inputFormat(zone);
+  if (!format || form.elements.zone.value === zone || fields.some(([input, , shown]) => input.value !== shown.value)) return;
+  for (const [input, stored, shown] of fields.filter(([, stored]) => stored.value)) {
+    input.value = format(new Date(stored.value));
+    shown.value = input.value;
+  }
+  form.elements.zone.value = zone;
+  nameZone(form);
+}
+if (!zoneIsInURL) for (const { form } of all("form [name=zone]")) moveToZone(form, getCookie("kurz_zone") ?? systemZone);
+
+// Theme
 
 on("click", "[data-theme-switch]", () => {
   const root = document.documentElement;
@@ -77,8 +118,10 @@ document.addEventListener("toggle", (event) => {
 
 on("click", "[data-dismiss]", (button) => button.parentElement.remove());
 if (one(".toast")) {
-  announce(one(".toast span").textContent);
-  if (!one(".toast form")) setTimeout(() => one(".toast")?.remove(), 6000);
+  const text = one(".toast span").textContent;
+  announce(text);
+  // A long notice, such as a warning, stays for long enough to be read.
+  if (!one(".toast form")) setTimeout(() => one(".toast")?.remove(), Math.max(6000, 150 * text.length));
 }
 
 const typing = (event) => event.target.matches("input, textarea, select");
@@ -124,23 +167,37 @@ on("click", "[data-add-row]", (button) => {
 });
 
 on("click", "[data-remove-row]", (button) => {
-  const row = button.parentElement;
+  const { form, parentElement: row } = button;
   one("[data-add-row]", row.closest("details")).focus();
   if (row.parentElement.children.length > 1) row.remove();
   else emptyRow(row);
+  previewUTM(form);
 });
 
-// The server adds the UTM parameters. This only previews the result.
-on("input", "#url, #utm", () => {
-  const preview = one("#utm-preview");
-  if (!preview) return;
-  const set = all("#utm input").filter((input) => input.value.trim());
-  const [, base, query = "", fragment] = one("#url").value.trim().match(/^([^?#]*)(?:\?([^#]*))?(.*)$/s);
-  const kept = query.split("&").filter((pair) => pair && !set.some((input) => `${pair}=`.startsWith(`${input.name}=`)));
-  const added = new URLSearchParams(set.map((input) => [input.name, input.value.trim()]));
-  preview.textContent = `${base}?${[...kept, added].join("&")}${fragment}`;
-  preview.hidden = set.length === 0;
-});
+// The server applies the UTM parameters, in links/utm.go. This only previews the result.
+function withUTM(form, url, isMain) {
+  const [, base, query = "", fragment] = url.match(/^([^?#]*)(?:\?([^#]*))?(.*)$/s);
+  let pairs = query ? query.split("&") : [];
+  for (const input of all("#utm .grid input", form)) {
+    const [name, value, was] = [input.name, input.value.trim(), form.elements[`${input.name}_was`].value];
+    const has = new URLSearchParams(query).get(name)?.trim() ?? "";
+    const follows = !has || has === was || form.elements.utm_replace.checked || (isMain && value && value !== was);
+    if (!(value || was) || has === value || !follows) continue;
+    const isNamed = (pair) => `${pair}=`.startsWith(`${name}=`);
+    const at = pairs.findIndex(isNamed);
+    pairs = pairs.filter((pair) => !isNamed(pair));
+    if (value) pairs.splice(at < 0 ? pairs.length : at, 0, new URLSearchParams({ [name]: value }));
+  }
+  return `${base}${pairs.length ? "?" : ""}${pairs.join("&")}${fragment}`;
+}
+
+function previewUTM(form) {
+  const preview = one("#utm-preview", form);
+  const typed = all("#url, [name=rule_url], [name=variant_url]", form).filter((input) => input.value.trim());
+  preview.replaceChildren(...typed.map((input) => element("div", withUTM(form, input.value.trim(), input.id === "url"))));
+  preview.hidden = !typed.length || all("#utm input:not([type=checkbox])", form).every((input) => !input.value.trim());
+}
+on("input", "#shorten, #edit", (form) => one("#utm", form) && previewUTM(form));
 
 // Analytics
 
@@ -157,7 +214,11 @@ on("change", "[data-period] select", ({ form }) => {
   if (byKeyboard || form.elements.range.value === "custom") form.dataset.changed = "";
   else form.requestSubmit();
 });
-on("submit", "[data-period]", (form) => setCookie("kurz_zone", form.elements.tz.value));
+// Only a zone that the user picked is remembered. One that they left alone may be the UTC of a browser's first page.
+on("formdata", "[data-period]", ({ elements: { tz } }, { formData }) => {
+  if (!tz.selectedOptions[0].defaultSelected) setCookie("kurz_zone", tz.value);
+  else if (!zoneIsInURL) formData.set("tz", getCookie("kurz_zone") ?? tz.value);
+});
 
 function addChartCursor(chart) {
   const [plot, tip, line, dot] = [".plot", ".tip", ".cursor line", ".cursor circle"].map((part) => one(part, chart));

@@ -39,6 +39,7 @@ function restoreDraft(form, fields) {
     else input[property] = field[property];
     for (let fold = input.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
   }
+  nameZone(form);
   let text = "Your input was kept, but is not saved yet.";
   if (needsPassword) text += " Enter the password again.";
   if (one("[type=file]", form)) text += " Choose the file again.";
