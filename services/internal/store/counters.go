@@ -34,4 +34,17 @@ type Counters interface {
 	// given as before. It may leave recently written data for a later call. It never changes a sum over whole
 	// quarter-hours: not for a concurrent reader, not after a failure, and not when clicks arrive late.
 	Compact(ctx context.Context, subject Subject, before clickstats.Minute) error
+
+	// EraseLinks deletes the counts of links, which belong to workspace, and takes them out of the workspace's
+	// counts. Afterwards those name none of the links, and no referrer or variant that only they had. The
+	// links' clicks are subtracted where the back end can do that exactly, and otherwise stay without a name.
+	// Other links' counts never change.
+	//
+	// After an error the caller must repeat the call, which is always safe. The batches that were applied in
+	// full are still recognised, but the caller must leave the links out of all others, including one that it
+	// retries. If such a batch was being applied during the call, the caller must repeat the call.
+	EraseLinks(ctx context.Context, workspace string, refs []link.Ref) error
+
+	// EraseWorkspace is like EraseLinks, but deletes all of the workspace's own counts.
+	EraseWorkspace(ctx context.Context, workspace string, refs []link.Ref) error
 }

@@ -4,7 +4,10 @@
 // use, and a write that returns nil is durable.
 package store
 
-import "errors"
+import (
+	"context"
+	"errors"
+)
 
 var (
 	// ErrNotFound means nothing is stored there.
@@ -31,6 +34,24 @@ type Stores struct {
 	State    Documents
 	Counters Counters
 	Backups  Backups
+	// Scrubber is nil if the back end has no files of its own. Call it through RequestScrub.
+	Scrubber Scrubber
+}
+
+// Scrubber removes overwritten and deleted values from a back end's files, where they can remain long after
+// reads have stopped returning them.
+type Scrubber interface {
+	// RequestScrub durably asks for that to be done for all earlier writes. It returns at once, and the work
+	// is done in the background, once for many requests.
+	RequestScrub(ctx context.Context) error
+}
+
+// RequestScrub is for callers that have erased something. It calls the Scrubber, if there is one.
+func (s Stores) RequestScrub(ctx context.Context) error {
+	if s.Scrubber == nil {
+		return nil
+	}
+	return s.Scrubber.RequestScrub(ctx)
 }
 
 // Replica is one region's copy of the stores that all regions share.

@@ -90,6 +90,46 @@ func (b *breakdown) find(name []byte) (int, bool) {
 	return at, found
 }
 
+// clicks returns the count of a name, which is 0 if b does not have it.
+func (b *breakdown) clicks(name string) int64 {
+	if at, found := b.find([]byte(name)); found {
+		return b.entries[at].Clicks
+	}
+	return 0
+}
+
+// total returns the clicks that had a name, whether or not it was dropped.
+func (b *breakdown) total() int64 {
+	total := b.other
+	for _, e := range b.entries {
+		total += e.Clicks
+	}
+	return total
+}
+
+// subtract removes the clicks of o, which b includes. The clicks whose names o has dropped could be
+// those of any name, so every name loses that many. A count is then still never too high, and a name
+// that only o's clicks had is gone.
+func (b *breakdown) subtract(o *breakdown) {
+	remaining := b.total() - o.total()
+	for i := range b.entries {
+		e := &b.entries[i]
+		e.Clicks = max(e.Clicks-o.clicks(e.Name)-o.other, 0)
+		e.weight = min(e.weight, e.Clicks)
+	}
+	b.moveToOther(func(e entry) bool { return e.Clicks == 0 })
+	b.other = max(b.other+remaining-b.total(), 0)
+}
+
+// moveToOther drops the names that match, and reports whether there were any.
+func (b *breakdown) moveToOther(matches func(entry) bool) bool {
+	before, total := len(b.entries), b.total()
+	b.entries = slices.DeleteFunc(b.entries, matches)
+	b.other += total - b.total()
+	clear(b.index)
+	return len(b.entries) < before
+}
+
 // fitting returns how many of the first entries fit in the given units, and how many units they use.
 func fitting(entries []entry, units int) (n, used int) {
 	for ; n < len(entries) && used+entries[n].units() <= units; n++ {

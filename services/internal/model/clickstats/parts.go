@@ -101,7 +101,7 @@ func (p Parts) Check() (Counts, error) {
 	return s.audience.Counts, err
 }
 
-// merger is the working memory of MergeIfLarger and Check.
+// merger is the working memory for adding up parts.
 type merger struct {
 	audience Audience
 	buckets  []Bucket

@@ -20,11 +20,8 @@ func (s counters) Compact(ctx context.Context, subject store.Subject, before cli
 	}
 	for _, pk := range partitionsOf(subject) {
 		due, err := s.compactionDue(ctx, pk, before)
-		for due {
-			// A failed condition means that another write came first, so start again. That write may be this
-			// call's own, if its reply was lost and the SDK repeated it.
-			err = s.compact(ctx, pk, before)
-			due = conditionFailed(err)
+		if due {
+			err = untilConditionsHold(func() error { return s.compact(ctx, pk, before) })
 		}
 		if err != nil {
 			return err
@@ -48,11 +45,8 @@ func (s counters) compactionDue(ctx context.Context, pk string, before clickstat
 }
 
 func (s counters) compact(ctx context.Context, pk string, before clickstats.Minute) error {
-	sum, err := s.summary(ctx, pk)
+	sum, err := s.summaryWithoutMove(ctx, pk)
 	if err != nil {
-		return err
-	}
-	if err := s.finishMove(ctx, pk, sum); err != nil {
 		return err
 	}
 	// The hours are read after finishMove, so they hold no clicks that sum already counts.
@@ -90,7 +84,7 @@ func (s counters) planMoves(ctx context.Context, hours []hour) ([][]hour, error)
 			}
 			settledPositions[h.Shard] = p.settledPosition(s.now())
 		}
-		if h.At == "" && h.position > settledPositions[h.Shard] {
+		if h.At == "" && batchPosition(h.position) > settledPositions[h.Shard] {
 			continue
 		}
 		last := len(moves) - 1
@@ -139,7 +133,11 @@ func (s counters) finishMove(ctx context.Context, pk string, sum summary) error 
 	if err := g.Wait(); err != nil {
 		return err
 	}
-	return ignoreFailedCondition(s.table.update(ctx, key{pk, summarySK}, "REMOVE moving", ifRevision(sum.revision)))
+	err := s.table.update(ctx, key{pk, summarySK}, "REMOVE moving", ifRevision(sum.revision))
+	if conditionFailed(err) {
+		return s.deleteDayIfErased(ctx, pk, sum)
+	}
+	return err
 }
 
 func (s counters) addToDay(ctx context.Context, pk string, sum summary) error {

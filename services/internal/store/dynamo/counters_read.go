@@ -61,10 +61,7 @@ func (s counters) Read(ctx context.Context, subject store.Subject, q clickstats.
 
 // Totals reads only summaries and hours, so its cost does not grow with the number of days.
 func (s counters) Totals(ctx context.Context, refs []link.Ref) ([]clickstats.Counts, error) {
-	pks := make([]string, len(refs))
-	for i, ref := range refs {
-		pks[i] = linkPK(ref)
-	}
+	pks := linkPKs(refs)
 	distinct := slices.Compact(slices.Sorted(slices.Values(pks)))
 	counted := make([]clickstats.Counts, len(distinct))
 	countsOf := func(pk string) *clickstats.Counts {

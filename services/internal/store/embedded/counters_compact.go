@@ -31,7 +31,10 @@ func (c *counters) Compact(ctx context.Context, subject store.Subject, before cl
 func (c *counters) compact(subject store.Subject, before clickstats.Minute) (wrote bool, err error) {
 	c.writing.Lock()
 	defer c.writing.Unlock()
+	return c.compactLocked(subject, before)
+}
 
+func (c *counters) compactLocked(subject store.Subject, before clickstats.Minute) (wrote bool, err error) {
 	b := c.db.NewBatch()
 	defer b.Close()
 	days, size := map[clickstats.Minute]clickstats.Parts{}, 0

@@ -34,6 +34,9 @@ func Counters(t *testing.T, open func(t *testing.T) store.Stores) {
 	t.Run("WorkspacesSumTheirLinks", s.workspacesSumTheirLinks)
 	t.Run("FewClicksFollowAnyWindow", s.fewClicksFollowAnyWindow)
 	t.Run("FloodIsBoundedAndSums", s.floodIsBoundedAndSums)
+	t.Run("ErasedLinkLeavesItsWorkspace", s.erasedLinkLeavesItsWorkspace)
+	t.Run("ErasedLinkLeavesACrowdedWorkspace", s.erasedLinkLeavesACrowdedWorkspace)
+	t.Run("ErasedWorkspaceHasNoCounts", s.erasedWorkspaceHasNoCounts)
 }
 
 type counterSuite struct{ counters store.Counters }
