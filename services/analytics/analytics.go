@@ -6,6 +6,8 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/kurz-links/kurz/services/analytics/internal/erasures"
+	"github.com/kurz-links/kurz/services/analytics/internal/hotlinks"
 	"github.com/kurz-links/kurz/services/internal/base/process"
 	"github.com/kurz-links/kurz/services/internal/model/useragent"
 	"github.com/kurz-links/kurz/services/internal/store"
@@ -26,11 +28,14 @@ type Parts struct {
 type service struct {
 	Parts
 
-	config  Config
-	process *process.Process
-	server  grpc.ServiceRegistrar
-	agents  *useragent.Classifier
-	owners  *owners
+	config   Config
+	process  *process.Process
+	server   grpc.ServiceRegistrar
+	agents   *useragent.Classifier
+	owners   *owners
+	hottest  *hotlinks.Links
+	erasures *erasures.Log
+	eraser   *eraser
 }
 
 // batchHandler processes a batch. It may be given the same batch again.
@@ -42,6 +47,8 @@ func Register(ctx context.Context, p *process.Process, config Config, server grp
 		return err
 	}
 	s := &service{Parts: parts, config: config, process: p, server: server, agents: useragent.New(), owners: newOwners(parts.Create)}
+	s.hottest = hotlinks.New(parts.Stores.State, p.Log)
+	s.startErasing()
 	stage, err := s.openArchive(ctx)
 	if err != nil {
 		return err
@@ -57,7 +64,7 @@ func Register(ctx context.Context, p *process.Process, config Config, server grp
 
 	p.Go("count clicks", func(ctx context.Context) error {
 		return parts.Clicks.Consume(ctx, skipRestored(parts.Stores.State, func(ctx context.Context, batch stream.Batch) error {
-			if err := count(ctx, batch); err != nil {
+			if err := s.eraser.withoutErased(ctx, batch, count); err != nil {
 				return err
 			}
 			if err := stage(ctx, batch); err != nil {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
+	"github.com/kurz-links/kurz/services/analytics/internal/erasures"
 	"github.com/kurz-links/kurz/services/internal/api/livefeed"
 	"github.com/kurz-links/kurz/services/internal/api/rpc"
 	"github.com/kurz-links/kurz/services/internal/base/flags"
@@ -25,9 +26,23 @@ func (s *service) registerLive() (applied func([]click.Click), err error) {
 	livefeed.RegisterFeed(s.server, hub)
 	kurzv1.RegisterClickServiceServer(s.server, livefeed.NewServer(sources))
 
+	observer := unerasedObserver{hub, s.erasures}
 	if observable, ok := s.Clicks.(stream.Observable); ok {
-		observable.SetObserver(hub)
+		observable.SetObserver(observer)
 		return func([]click.Click) {}, nil
 	}
-	return hub.Observe, nil
+	return observer.Observe, nil
+}
+
+// unerasedObserver hides the clicks of erased links from an observer.
+type unerasedObserver struct {
+	stream.Observer
+
+	erasures *erasures.Log
+}
+
+func (o unerasedObserver) Observe(clicks []click.Click) {
+	if o.WantsClicks() {
+		o.Observer.Observe(o.erasures.Drop(clicks))
+	}
 }

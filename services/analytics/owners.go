@@ -16,8 +16,8 @@ import (
 
 const maxCachedOwners = 20_000
 
-// owners asks the create service who owns a link, and caches the answers. They never go stale, because
-// a code never leads to another link, and a link never changes workspace.
+// owners asks the create service who owns a link, and caches the answers. A code never leads to
+// another link, and a link never changes workspace, so only the imported clicks of a purged link go stale.
 type owners struct {
 	create peerv1.PeerServiceClient
 	known  *otter.Cache[ownerKey, *peerv1.FindOwnerResponse]

@@ -12,7 +12,7 @@ import (
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 	"github.com/kurz-links/kurz/services/analytics/internal/count"
-	"github.com/kurz-links/kurz/services/analytics/internal/hotlinks"
+	"github.com/kurz-links/kurz/services/analytics/internal/erasures"
 	"github.com/kurz-links/kurz/services/analytics/internal/regions"
 	"github.com/kurz-links/kurz/services/analytics/internal/window"
 	"github.com/kurz-links/kurz/services/internal/api/auth"
@@ -30,12 +30,12 @@ func (s *service) registerStats() (batchHandler, error) {
 	}
 	counters := s.Stores.Counters
 	compactor := count.NewCompactor(counters, s.process.Log)
-	hottest := hotlinks.New(s.Stores.State, s.process.Log)
+	hottest := s.hottest
 	s.process.Go("compact counters", compactor.Run)
 	s.process.Go("rank hot links", hottest.Run)
-	kurzv1.RegisterAnalyticsServiceServer(s.server, &statsServer{regions: all, owners: s.owners, now: time.Now})
-	peerv1.RegisterCountsServiceServer(s.server, &countsServer{regions: all, hot: hottest})
-	all.Register(s.server, hottest.List)
+	kurzv1.RegisterAnalyticsServiceServer(s.server, &statsServer{regions: all, owners: s.owners, erasures: s.erasures, now: time.Now})
+	peerv1.RegisterCountsServiceServer(s.server, &countsServer{regions: all, hot: hottest, erase: s.eraser.erase})
+	all.Register(s.server, hottest.List, s.eraser.erase)
 	return count.NewCounter(count.Options{
 		Counters: counters, Agents: s.agents, Region: s.Region, Compactor: compactor, Counted: hottest.Record,
 	}).Apply, nil
@@ -44,9 +44,10 @@ func (s *service) registerStats() (batchHandler, error) {
 type statsServer struct {
 	kurzv1.UnimplementedAnalyticsServiceServer
 
-	regions *regions.All
-	owners  *owners
-	now     func() time.Time
+	regions  *regions.All
+	owners   *owners
+	erasures *erasures.Log
+	now      func() time.Time
 }
 
 // statsRequest is what all the requests share.
@@ -100,11 +101,16 @@ func (s *statsServer) linkStats(ctx context.Context, w statsWindow, domain, code
 		return nil, err
 	}
 	reader := s.regions.NewReader()
-	report, err := read(ctx, reader, store.Subject{Link: link.Ref{Domain: owner.GetDomain(), Code: owner.GetCode()}}, w.query())
+	ref := link.Ref{Domain: owner.GetDomain(), Code: owner.GetCode()}
+	report, err := read(ctx, reader, store.Subject{Link: ref}, w.query())
 	if err != nil {
 		return nil, err
 	}
-	stats := renderStats(w, report, owner.GetImportedClicks())
+	imported := owner.GetImportedClicks()
+	if s.erasures.Has(owner.GetWorkspace(), ref) {
+		imported = 0
+	}
+	stats := renderStats(w, report, imported)
 	stats.MissingRegions = reader.Missing()
 	return stats, nil
 }

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
+	"github.com/kurz-links/kurz/services/analytics/internal/erasures"
 	"github.com/kurz-links/kurz/services/analytics/internal/regions"
 	"github.com/kurz-links/kurz/services/internal/api/auth"
 	"github.com/kurz-links/kurz/services/internal/api/rpc"
@@ -72,6 +73,7 @@ func newStats(t *testing.T) (counted, *grpc.Server) {
 	t.Cleanup(func() { _ = conn.Close() })
 	counters := db.Stores().Counters
 	server := &statsServer{regions: regions.New("local", counters, nil), owners: newOwners(conn), now: func() time.Time { return noon }}
+	server.erasures = erasures.NewLog(erasures.Options{State: db.Stores().State})
 	return counted{server, counters}, create
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/kurz-links/kurz/services/analytics/internal/erasures"
 	"github.com/kurz-links/kurz/services/internal/base/telemetry"
 	"github.com/kurz-links/kurz/services/internal/model/useragent"
 	"github.com/kurz-links/kurz/services/internal/store"
@@ -38,6 +39,10 @@ type Options struct {
 	Target Target
 	// State holds the clicks that are not in a file yet.
 	State store.Documents
+	// Erasures says whose clicks must leave the archive.
+	Erasures *erasures.Log
+	// RequestScrub is called once erased clicks are no longer in State.
+	RequestScrub func(context.Context) error
 	// Retention is how long a day is kept after its end. Zero means forever.
 	Retention time.Duration
 	Describe  func(userAgent string) useragent.Description
@@ -55,30 +60,45 @@ type Archive struct {
 	known sync.Map
 	// backlogs has a *backlog for each known shard that has a sealed file which is not written yet.
 	backlogs sync.Map
+	// erased is the number of the last erasure that is known to be in no file. Only eraseFromFiles uses it.
+	erased uint64
+	// rewriting allows one rewrite at a time, because each holds a file's rows in memory.
+	rewriting sync.Mutex
 
-	now                        func() time.Time
-	chunkBytes, fileClicks     int
-	maxBacklog                 int64
-	written, failures, dropped *atomic.Int64
+	now                                   func() time.Time
+	chunkBytes, fileClicks                int
+	maxBacklog                            int64
+	written, failures, dropped, rewritten *atomic.Int64
 }
 
 // New returns an archive. It does no I/O.
 func New(opts Options) *Archive {
 	return &Archive{
-		opts: opts, checkpoints: store.NewCollection[checkpoint](opts.State, "archive.stripes"),
+		opts: opts, checkpoints: checkpointsIn(opts.State),
 		now: time.Now, chunkBytes: 256 << 10, fileClicks: 250_000, maxBacklog: maxBacklog,
-		written:  telemetry.Counter("kurz.archive.clicks", "Clicks written to the archive's files."),
-		failures: telemetry.Counter("kurz.archive.failures", "Rounds of writing or deleting the archive's files that failed."),
-		dropped:  telemetry.Counter("kurz.archive.dropped", "Clicks left out of the archive because its staging was full."),
+		written:   telemetry.Counter("kurz.archive.clicks", "Clicks written to the archive's files."),
+		failures:  telemetry.Counter("kurz.archive.failures", "Rounds of writing or deleting the archive's files that failed."),
+		dropped:   telemetry.Counter("kurz.archive.dropped", "Clicks left out of the archive because its staging was full."),
+		rewritten: telemetry.Counter("kurz.archive.rewritten", "Files of the archive that were rewritten or deleted to erase clicks."),
 	}
 }
 
-// Run writes and expires files until ctx ends, and then writes all that is staged. It logs failures
-// and tries again.
+func checkpointsIn(state store.Documents) store.Collection[checkpoint] {
+	return store.NewCollection[checkpoint](state, "archive.stripes")
+}
+
+// Run writes, rewrites and expires files until ctx ends, and then writes all that is staged. It logs
+// failures and tries again.
 func (a *Archive) Run(ctx context.Context) error {
-	var expiring sync.WaitGroup
-	defer expiring.Wait()
-	expiring.Go(func() {
+	var background sync.WaitGroup
+	defer background.Wait()
+	background.Go(func() { a.eraseStaged(ctx) })
+	background.Go(func() {
+		every(ctx, pollInterval, func() {
+			a.report(ctx, "could not remove erased clicks from the archive's files", a.eraseFromFiles(ctx))
+		})
+	})
+	background.Go(func() {
 		every(ctx, expiryInterval, func() {
 			a.report(ctx, "could not delete old days from the archive", a.expire(ctx))
 		})

@@ -21,6 +21,7 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
+	"github.com/kurz-links/kurz/services/analytics/internal/erasures"
 	"github.com/kurz-links/kurz/services/internal/model/click"
 	"github.com/kurz-links/kurz/services/internal/model/link"
 	"github.com/kurz-links/kurz/services/internal/model/useragent"
@@ -94,6 +95,7 @@ func (w world) instance(around hook) *Archive {
 	return New(Options{
 		Target: hookedTarget{directory(w.dir), around}, State: hooked{w.state, around},
 		DefaultHost: "sho.example", Region: "north", Log: quiet,
+		Erasures: erasures.NewLog(erasures.Options{State: w.state, Log: quiet}), RequestScrub: func(context.Context) error { return nil },
 		Describe: func(ua string) useragent.Description {
 			if ua == "" {
 				return useragent.Description{}

@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"log/slog"
 	"net/http"
 	"slices"
@@ -16,6 +18,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
+	"golang.org/x/time/rate"
 
 	"github.com/kurz-links/kurz/services/internal/base/s3location"
 )
@@ -24,7 +27,8 @@ const (
 	// probeName starts with an underscore, so that query engines ignore the object.
 	probeName    = "_kurz"
 	probeTimeout = 10 * time.Second
-	putTimeout   = 2 * time.Minute
+	// fileTimeout is how long reading or writing one file may take.
+	fileTimeout = 2 * time.Minute
 	// maxDeletes is S3's limit for one DeleteObjects.
 	maxDeletes = 1000
 )
@@ -36,12 +40,19 @@ type bucket struct {
 	name   string
 	// prefix is empty or ends with a slash.
 	prefix string
+
+	log *slog.Logger
+	// versionsWarning limits how often a refusal to delete old versions is logged.
+	versionsWarning rate.Sometimes
 }
 
 // openBucket fails if S3 refuses a write. It does not fail if S3 is down, because that would stop the
 // stats too.
 func openBucket(ctx context.Context, cfg aws.Config, name, prefix string, log *slog.Logger) (Target, error) {
-	b := &bucket{client: s3location.NewClient(cfg), name: name, prefix: s3location.Location{Prefix: prefix}.Key("")}
+	b := &bucket{
+		client: s3location.NewClient(cfg), name: name, prefix: s3location.Location{Prefix: prefix}.Key(""),
+		log: log, versionsWarning: rate.Sometimes{Interval: time.Hour},
+	}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	if _, err := cfg.Credentials.Retrieve(ctx); err != nil {
@@ -71,7 +82,7 @@ func isRefusal(err error) bool {
 }
 
 func (b *bucket) Put(ctx context.Context, folder, name string, data []byte) error {
-	ctx, cancel := context.WithTimeout(ctx, putTimeout)
+	ctx, cancel := context.WithTimeout(ctx, fileTimeout)
 	defer cancel()
 	return b.put(ctx, b.prefix+folder+"/"+name, data)
 }
@@ -79,6 +90,60 @@ func (b *bucket) Put(ctx context.Context, folder, name string, data []byte) erro
 func (b *bucket) put(ctx context.Context, key string, data []byte) error {
 	if _, err := b.client.PutObject(ctx, &s3.PutObjectInput{Bucket: &b.name, Key: &key, Body: bytes.NewReader(data)}); err != nil {
 		return fmt.Errorf("write s3://%s/%s: %w", b.name, key, err)
+	}
+	return nil
+}
+
+func (b *bucket) Get(ctx context.Context, folder, name string) (data []byte, err error) {
+	ctx, cancel := context.WithTimeout(ctx, fileTimeout)
+	defer cancel()
+	key := b.prefix + folder + "/" + name
+	reply, err := b.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &b.name, Key: &key})
+	if err == nil {
+		defer reply.Body.Close()
+		data, err = io.ReadAll(reply.Body)
+	} else if _, missing := errors.AsType[*types.NoSuchKey](err); missing {
+		err = fs.ErrNotExist
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read s3://%s/%s: %w", b.name, key, err)
+	}
+	return data, nil
+}
+
+// DeleteOldVersions only warns if S3 refuses, because a bucket without versioning needs neither the
+// permissions nor a server that has the calls.
+func (b *bucket) DeleteOldVersions(ctx context.Context, folder, name string) error {
+	key := b.prefix + folder + "/" + name
+	err := b.deleteOldVersions(ctx, key)
+	reply, answered := errors.AsType[*smithyhttp.ResponseError](err)
+	if isRefusal(err) || answered && reply.HTTPStatusCode() == http.StatusNotImplemented {
+		b.versionsWarning.Do(func() {
+			b.log.Warn("if the archive's bucket is versioned, erased clicks remain in old versions; allow s3:ListBucketVersions and s3:DeleteObjectVersion", "error", err)
+		})
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("delete the old versions of s3://%s/%s: %w", b.name, key, err)
+	}
+	return nil
+}
+
+func (b *bucket) deleteOldVersions(ctx context.Context, key string) error {
+	pages := s3.NewListObjectVersionsPaginator(b.client, &s3.ListObjectVersionsInput{Bucket: &b.name, Prefix: &key})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return err
+		}
+		for _, v := range page.Versions {
+			if aws.ToString(v.Key) != key || v.IsLatest == nil || *v.IsLatest {
+				continue
+			}
+			if _, err := b.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &b.name, Key: &key, VersionId: v.VersionId}); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }

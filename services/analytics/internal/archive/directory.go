@@ -81,6 +81,16 @@ func (d directory) removeAbandoned() {
 	}
 }
 
+func (d directory) Get(_ context.Context, folder, name string) ([]byte, error) {
+	return os.ReadFile(filepath.Join(string(d), folder, name))
+}
+
+// DeleteOldVersions has only the temporary files to remove, because a directory keeps no versions.
+func (d directory) DeleteOldVersions(context.Context, string, string) error {
+	d.removeAbandoned()
+	return nil
+}
+
 func (d directory) Folders(context.Context) ([]string, error) {
 	return entries(string(d), fs.FileMode.IsDir)
 }

@@ -25,7 +25,7 @@ const (
 	rowsPerWrite = 1024
 )
 
-// ownFile matches what newFileName gives. Retention deletes nothing else.
+// ownFile matches what newFileName gives. Retention and erasure touch nothing else.
 var ownFile = regexp.MustCompile(`^kurz-\d{8}T\d{6}Z-[a-z2-7]{16}\.parquet$`)
 
 func newFileName(now time.Time) string {
@@ -67,11 +67,8 @@ func (a *Archive) write(ctx context.Context, name string, clicks []click.Click) 
 			return cmp.Compare(c.At, midnight)
 		})
 		n = max(n, 1) // The next midnight overflows for a time at the very end of the range.
-		data, err := a.encode(clicks[:n])
-		if err != nil {
-			return fmt.Errorf("encode Parquet: %w", err)
-		}
-		if err := a.opts.Target.Put(ctx, day.Format(folderLayout), name, data); err != nil {
+		f := file[click.Click]{folder: day.Format(folderLayout), name: name, items: clicks[:n], rowOf: a.rowOf, erased: a.clickIsErased}
+		if err := f.put(ctx, a); err != nil {
 			return err
 		}
 		clicks = clicks[n:]
@@ -79,19 +76,62 @@ func (a *Archive) write(ctx context.Context, name string, clicks []click.Click) 
 	return nil
 }
 
-func (a *Archive) encode(clicks []click.Click) ([]byte, error) {
-	var file bytes.Buffer
-	w := parquet.NewGenericWriter[row](&file, parquet.Compression(&parquet.Zstd), parquet.KeyValueMetadata(versionKey, formatVersion))
-	rows := make([]row, 0, min(len(clicks), rowsPerWrite))
-	for part := range slices.Chunk(clicks, rowsPerWrite) {
+// file is the contents of one file, as clicks or as rows.
+type file[T any] struct {
+	folder, name string
+	items        []T
+	rowOf        func(*T) row
+	erased       func(T) bool
+}
+
+// put stores f without its erased items, or deletes it if it has no others. It overwrites f.items.
+//
+// An erasure that begins meanwhile may look at the archive before the file is there. So put reads the
+// erasures again afterwards, and writes again if there is more to leave out.
+func (f file[T]) put(ctx context.Context, a *Archive) error {
+	all := len(f.items)
+	for stored := -1; ; stored = len(f.items) {
+		if _, err := a.opts.Erasures.Sync(ctx); err != nil {
+			return err
+		}
+		f.items = slices.DeleteFunc(f.items, f.erased)
+		if len(f.items) == stored {
+			break
+		}
+		if err := f.store(ctx, a.opts.Target); err != nil {
+			return err
+		}
+	}
+	if len(f.items) == all {
+		return nil
+	}
+	return a.opts.Target.DeleteOldVersions(ctx, f.folder, f.name)
+}
+
+func (f file[T]) store(ctx context.Context, target Target) error {
+	if len(f.items) == 0 {
+		return target.Delete(ctx, f.folder, []string{f.name})
+	}
+	data, err := f.encode()
+	if err != nil {
+		return fmt.Errorf("encode Parquet: %w", err)
+	}
+	return target.Put(ctx, f.folder, f.name, data)
+}
+
+func (f file[T]) encode() ([]byte, error) {
+	var data bytes.Buffer
+	w := parquet.NewGenericWriter[row](&data, parquet.Compression(&parquet.Zstd), parquet.KeyValueMetadata(versionKey, formatVersion))
+	rows := make([]row, 0, min(len(f.items), rowsPerWrite))
+	for part := range slices.Chunk(f.items, rowsPerWrite) {
 		rows = rows[:0]
 		for i := range part {
-			rows = append(rows, a.rowOf(&part[i]))
+			rows = append(rows, f.rowOf(&part[i]))
 		}
 		if _, err := w.Write(rows); err != nil {
 			return nil, err
 		}
 	}
 	err := w.Close()
-	return file.Bytes(), err
+	return data.Bytes(), err
 }

@@ -54,6 +54,7 @@ func (a *Archive) Stage(ctx context.Context, batch stream.Batch) error {
 	if a.dropIfFull(batch.Shard, len(batch.Clicks)) {
 		return nil
 	}
+	batch.Clicks = a.blankErased(batch.Clicks)
 	// Chunks are stored in order, so that a flush never skips one that is still to be stored.
 	for at := (location{Position: batch.Position}); at.Index < len(batch.Clicks); {
 		taken, err := a.stageChunk(ctx, batch.Shard, at, batch.Clicks[at.Index:])

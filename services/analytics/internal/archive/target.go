@@ -12,6 +12,10 @@ import (
 type Target interface {
 	// Put stores a file durably, in place of any of that name. No reader sees a part of it.
 	Put(ctx context.Context, folder, name string, data []byte) error
+	// Get returns a file, or an error that wraps fs.ErrNotExist.
+	Get(ctx context.Context, folder, name string) ([]byte, error)
+	// DeleteOldVersions removes the copies that the target has kept of a file that was replaced or deleted.
+	DeleteOldVersions(ctx context.Context, folder, name string) error
 	// Folders lists the folders, in any order.
 	Folders(ctx context.Context) ([]string, error)
 	// Files lists the files directly in a folder, in any order. A missing folder has none.

@@ -37,6 +37,8 @@ const (
 type Links struct {
 	state store.Documents
 	log   *slog.Logger
+	// saving keeps a save that has copied the pending clicks from undoing Remove.
+	saving sync.Mutex
 
 	mu sync.Mutex
 	// pending is the clicks that this instance has recorded and not saved yet.
@@ -77,6 +79,22 @@ func (l *Links) List(ctx context.Context) ([]link.Ref, error) {
 	return refs, nil
 }
 
+// Remove takes links out of the stored ranking, and out of this instance's unsaved clicks.
+func (l *Links) Remove(ctx context.Context, refs []link.Ref) error {
+	l.saving.Lock()
+	defer l.saving.Unlock()
+	l.RemoveUnsaved(refs)
+	_, err := l.update(ctx, func(r *ranking) bool { return r.Scores.remove(refs) })
+	return err
+}
+
+// RemoveUnsaved keeps this instance from adding links again that another instance has removed.
+func (l *Links) RemoveUnsaved(refs []link.Ref) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.pending.remove(refs)
+}
+
 func (l *Links) unsaved() scores {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -114,25 +132,35 @@ func (l *Links) Run(ctx context.Context) error {
 
 // save returns how many bytes it wrote.
 func (l *Links) save(ctx context.Context) (int, error) {
+	l.saving.Lock()
+	defer l.saving.Unlock()
 	pending := l.unsaved()
 	if len(pending) == 0 {
 		return 0, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, saveTimeout)
 	defer cancel()
-	for {
-		r, old, err := l.load(ctx)
-		if err != nil {
-			return 0, err
-		}
+	size, err := l.update(ctx, func(r *ranking) bool {
 		r.add(pending, time.Now())
 		r.Scores.trim()
+		return true
+	})
+	if err == nil {
+		l.forget(pending)
+	}
+	return size, err
+}
+
+// update stores the ranking if change reports that it changed it, and returns how many bytes it wrote.
+func (l *Links) update(ctx context.Context, change func(*ranking) bool) (int, error) {
+	for {
+		r, old, err := l.load(ctx)
+		if err != nil || !change(&r) {
+			return 0, err
+		}
 		body, err := r.encode()
 		if err == nil {
 			err = l.state.CompareAndSwap(ctx, old, store.Document{Collection: collection, ID: id, Token: link.NewToken(), Body: body})
-		}
-		if err == nil {
-			l.forget(pending)
 		}
 		if !errors.Is(err, store.ErrConflict) {
 			return len(body), err

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/kurz-links/kurz/services/internal/base/envelope"
+	"github.com/kurz-links/kurz/services/internal/model/clickstats"
+	"github.com/kurz-links/kurz/services/internal/model/link"
 )
 
 const (
@@ -45,6 +47,15 @@ func (r *ranking) add(fresh scores, now time.Time) {
 	for name, clicks := range fresh {
 		r.Scores[name] += clicks
 	}
+}
+
+// remove drops links, and reports whether it had any of them.
+func (s scores) remove(refs []link.Ref) bool {
+	before := len(s)
+	for _, ref := range refs {
+		delete(s, clickstats.LinkName(ref))
+	}
+	return len(s) < before
 }
 
 // trim drops the links that don't fit, and returns the others, hottest first.

@@ -1,5 +1,5 @@
-// Package regions adds up the click counts of all regions. Each region stores only its own counts, and
-// reports only those to the others.
+// Package regions adds up the click counts of all regions, and passes erasures on to them. Each region
+// stores only its own counts, and reports only those to the others.
 package regions
 
 import (

@@ -52,7 +52,7 @@ func region(t *testing.T, name string, ranking Ranking, buckets ...clickstats.Bu
 	t.Cleanup(func() { _ = db.Close() })
 
 	all, server := New(name, db.Stores().Counters, quiet), grpc.NewServer()
-	all.Register(server, ranking)
+	all.Register(server, ranking, nil)
 	listener, conn := listen(t)
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)

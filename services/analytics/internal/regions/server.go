@@ -14,8 +14,8 @@ import (
 
 // Register makes server answer the other regions. It answers from this region's counts alone, so calls
 // can't loop between regions.
-func (a *All) Register(server grpc.ServiceRegistrar, ranking Ranking) {
-	peerv1.RegisterRegionServiceServer(server, &regionServer{all: a, ranking: ranking})
+func (a *All) Register(server grpc.ServiceRegistrar, ranking Ranking, erase Eraser) {
+	peerv1.RegisterRegionServiceServer(server, &regionServer{all: a, ranking: ranking, erase: erase})
 }
 
 type regionServer struct {
@@ -23,6 +23,7 @@ type regionServer struct {
 
 	all     *All
 	ranking Ranking
+	erase   Eraser
 }
 
 func (s *regionServer) ReadReport(ctx context.Context, req *peerv1.ReadReportRequest) (*peerv1.ReadReportResponse, error) {

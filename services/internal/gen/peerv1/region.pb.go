@@ -341,6 +341,110 @@ func (x *ReadRankingResponse) GetLinks() []*LinkRef {
 	return nil
 }
 
+type EraseInRegionRequest struct {
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	Workspace      string                 `protobuf:"bytes,1,opt,name=workspace,proto3" json:"workspace,omitempty"`
+	Links          []*LinkRef             `protobuf:"bytes,2,rep,name=links,proto3" json:"links,omitempty"`
+	WholeWorkspace bool                   `protobuf:"varint,3,opt,name=whole_workspace,json=wholeWorkspace,proto3" json:"whole_workspace,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *EraseInRegionRequest) Reset() {
+	*x = EraseInRegionRequest{}
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EraseInRegionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EraseInRegionRequest) ProtoMessage() {}
+
+func (x *EraseInRegionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EraseInRegionRequest.ProtoReflect.Descriptor instead.
+func (*EraseInRegionRequest) Descriptor() ([]byte, []int) {
+	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *EraseInRegionRequest) GetWorkspace() string {
+	if x != nil {
+		return x.Workspace
+	}
+	return ""
+}
+
+func (x *EraseInRegionRequest) GetLinks() []*LinkRef {
+	if x != nil {
+		return x.Links
+	}
+	return nil
+}
+
+func (x *EraseInRegionRequest) GetWholeWorkspace() bool {
+	if x != nil {
+		return x.WholeWorkspace
+	}
+	return false
+}
+
+type EraseInRegionResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Region        string                 `protobuf:"bytes,1,opt,name=region,proto3" json:"region,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EraseInRegionResponse) Reset() {
+	*x = EraseInRegionResponse{}
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EraseInRegionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EraseInRegionResponse) ProtoMessage() {}
+
+func (x *EraseInRegionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EraseInRegionResponse.ProtoReflect.Descriptor instead.
+func (*EraseInRegionResponse) Descriptor() ([]byte, []int) {
+	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *EraseInRegionResponse) GetRegion() string {
+	if x != nil {
+		return x.Region
+	}
+	return ""
+}
+
 var File_kurz_peer_v1_region_proto protoreflect.FileDescriptor
 
 const file_kurz_peer_v1_region_proto_rawDesc = "" +
@@ -364,13 +468,20 @@ const file_kurz_peer_v1_region_proto_rawDesc = "" +
 	"\x12ReadRankingRequest\"Z\n" +
 	"\x13ReadRankingResponse\x12\x16\n" +
 	"\x06region\x18\x01 \x01(\tR\x06region\x12+\n" +
-	"\x05links\x18\x02 \x03(\v2\x15.kurz.peer.v1.LinkRefR\x05links2\x94\x02\n" +
+	"\x05links\x18\x02 \x03(\v2\x15.kurz.peer.v1.LinkRefR\x05links\"\x9e\x01\n" +
+	"\x14EraseInRegionRequest\x12%\n" +
+	"\tworkspace\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\tworkspace\x126\n" +
+	"\x05links\x18\x02 \x03(\v2\x15.kurz.peer.v1.LinkRefB\t\xbaH\x06\x92\x01\x03\x10\xe8\aR\x05links\x12'\n" +
+	"\x0fwhole_workspace\x18\x03 \x01(\bR\x0ewholeWorkspace\"/\n" +
+	"\x15EraseInRegionResponse\x12\x16\n" +
+	"\x06region\x18\x01 \x01(\tR\x06region2\xf3\x02\n" +
 	"\rRegionService\x12T\n" +
 	"\n" +
 	"ReadReport\x12\x1f.kurz.peer.v1.ReadReportRequest\x1a .kurz.peer.v1.ReadReportResponse\"\x03\x90\x02\x01\x12T\n" +
 	"\n" +
 	"ReadTotals\x12\x1f.kurz.peer.v1.ReadTotalsRequest\x1a .kurz.peer.v1.ReadTotalsResponse\"\x03\x90\x02\x01\x12W\n" +
-	"\vReadRanking\x12 .kurz.peer.v1.ReadRankingRequest\x1a!.kurz.peer.v1.ReadRankingResponse\"\x03\x90\x02\x01B9Z7github.com/kurz-links/kurz/services/internal/gen/peerv1b\x06proto3"
+	"\vReadRanking\x12 .kurz.peer.v1.ReadRankingRequest\x1a!.kurz.peer.v1.ReadRankingResponse\"\x03\x90\x02\x01\x12]\n" +
+	"\rEraseInRegion\x12\".kurz.peer.v1.EraseInRegionRequest\x1a#.kurz.peer.v1.EraseInRegionResponse\"\x03\x90\x02\x02B9Z7github.com/kurz-links/kurz/services/internal/gen/peerv1b\x06proto3"
 
 var (
 	file_kurz_peer_v1_region_proto_rawDescOnce sync.Once
@@ -384,31 +495,36 @@ func file_kurz_peer_v1_region_proto_rawDescGZIP() []byte {
 	return file_kurz_peer_v1_region_proto_rawDescData
 }
 
-var file_kurz_peer_v1_region_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_kurz_peer_v1_region_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_kurz_peer_v1_region_proto_goTypes = []any{
-	(*ReadReportRequest)(nil),   // 0: kurz.peer.v1.ReadReportRequest
-	(*ReadReportResponse)(nil),  // 1: kurz.peer.v1.ReadReportResponse
-	(*ReadTotalsRequest)(nil),   // 2: kurz.peer.v1.ReadTotalsRequest
-	(*ReadTotalsResponse)(nil),  // 3: kurz.peer.v1.ReadTotalsResponse
-	(*ReadRankingRequest)(nil),  // 4: kurz.peer.v1.ReadRankingRequest
-	(*ReadRankingResponse)(nil), // 5: kurz.peer.v1.ReadRankingResponse
-	(*LinkRef)(nil),             // 6: kurz.peer.v1.LinkRef
+	(*ReadReportRequest)(nil),     // 0: kurz.peer.v1.ReadReportRequest
+	(*ReadReportResponse)(nil),    // 1: kurz.peer.v1.ReadReportResponse
+	(*ReadTotalsRequest)(nil),     // 2: kurz.peer.v1.ReadTotalsRequest
+	(*ReadTotalsResponse)(nil),    // 3: kurz.peer.v1.ReadTotalsResponse
+	(*ReadRankingRequest)(nil),    // 4: kurz.peer.v1.ReadRankingRequest
+	(*ReadRankingResponse)(nil),   // 5: kurz.peer.v1.ReadRankingResponse
+	(*EraseInRegionRequest)(nil),  // 6: kurz.peer.v1.EraseInRegionRequest
+	(*EraseInRegionResponse)(nil), // 7: kurz.peer.v1.EraseInRegionResponse
+	(*LinkRef)(nil),               // 8: kurz.peer.v1.LinkRef
 }
 var file_kurz_peer_v1_region_proto_depIdxs = []int32{
-	6, // 0: kurz.peer.v1.ReadReportRequest.link:type_name -> kurz.peer.v1.LinkRef
-	6, // 1: kurz.peer.v1.ReadTotalsRequest.links:type_name -> kurz.peer.v1.LinkRef
-	6, // 2: kurz.peer.v1.ReadRankingResponse.links:type_name -> kurz.peer.v1.LinkRef
-	0, // 3: kurz.peer.v1.RegionService.ReadReport:input_type -> kurz.peer.v1.ReadReportRequest
-	2, // 4: kurz.peer.v1.RegionService.ReadTotals:input_type -> kurz.peer.v1.ReadTotalsRequest
-	4, // 5: kurz.peer.v1.RegionService.ReadRanking:input_type -> kurz.peer.v1.ReadRankingRequest
-	1, // 6: kurz.peer.v1.RegionService.ReadReport:output_type -> kurz.peer.v1.ReadReportResponse
-	3, // 7: kurz.peer.v1.RegionService.ReadTotals:output_type -> kurz.peer.v1.ReadTotalsResponse
-	5, // 8: kurz.peer.v1.RegionService.ReadRanking:output_type -> kurz.peer.v1.ReadRankingResponse
-	6, // [6:9] is the sub-list for method output_type
-	3, // [3:6] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	8, // 0: kurz.peer.v1.ReadReportRequest.link:type_name -> kurz.peer.v1.LinkRef
+	8, // 1: kurz.peer.v1.ReadTotalsRequest.links:type_name -> kurz.peer.v1.LinkRef
+	8, // 2: kurz.peer.v1.ReadRankingResponse.links:type_name -> kurz.peer.v1.LinkRef
+	8, // 3: kurz.peer.v1.EraseInRegionRequest.links:type_name -> kurz.peer.v1.LinkRef
+	0, // 4: kurz.peer.v1.RegionService.ReadReport:input_type -> kurz.peer.v1.ReadReportRequest
+	2, // 5: kurz.peer.v1.RegionService.ReadTotals:input_type -> kurz.peer.v1.ReadTotalsRequest
+	4, // 6: kurz.peer.v1.RegionService.ReadRanking:input_type -> kurz.peer.v1.ReadRankingRequest
+	6, // 7: kurz.peer.v1.RegionService.EraseInRegion:input_type -> kurz.peer.v1.EraseInRegionRequest
+	1, // 8: kurz.peer.v1.RegionService.ReadReport:output_type -> kurz.peer.v1.ReadReportResponse
+	3, // 9: kurz.peer.v1.RegionService.ReadTotals:output_type -> kurz.peer.v1.ReadTotalsResponse
+	5, // 10: kurz.peer.v1.RegionService.ReadRanking:output_type -> kurz.peer.v1.ReadRankingResponse
+	7, // 11: kurz.peer.v1.RegionService.EraseInRegion:output_type -> kurz.peer.v1.EraseInRegionResponse
+	8, // [8:12] is the sub-list for method output_type
+	4, // [4:8] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_kurz_peer_v1_region_proto_init() }
@@ -423,7 +539,7 @@ func file_kurz_peer_v1_region_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kurz_peer_v1_region_proto_rawDesc), len(file_kurz_peer_v1_region_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

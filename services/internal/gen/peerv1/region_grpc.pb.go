@@ -19,9 +19,10 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	RegionService_ReadReport_FullMethodName  = "/kurz.peer.v1.RegionService/ReadReport"
-	RegionService_ReadTotals_FullMethodName  = "/kurz.peer.v1.RegionService/ReadTotals"
-	RegionService_ReadRanking_FullMethodName = "/kurz.peer.v1.RegionService/ReadRanking"
+	RegionService_ReadReport_FullMethodName    = "/kurz.peer.v1.RegionService/ReadReport"
+	RegionService_ReadTotals_FullMethodName    = "/kurz.peer.v1.RegionService/ReadTotals"
+	RegionService_ReadRanking_FullMethodName   = "/kurz.peer.v1.RegionService/ReadRanking"
+	RegionService_EraseInRegion_FullMethodName = "/kurz.peer.v1.RegionService/EraseInRegion"
 )
 
 // RegionServiceClient is the client API for RegionService service.
@@ -37,6 +38,8 @@ type RegionServiceClient interface {
 	ReadTotals(ctx context.Context, in *ReadTotalsRequest, opts ...grpc.CallOption) (*ReadTotalsResponse, error)
 	// Returns the links that were recently clicked most.
 	ReadRanking(ctx context.Context, in *ReadRankingRequest, opts ...grpc.CallOption) (*ReadRankingResponse, error)
+	// Does this region's part of CountsService.EraseClicks.
+	EraseInRegion(ctx context.Context, in *EraseInRegionRequest, opts ...grpc.CallOption) (*EraseInRegionResponse, error)
 }
 
 type regionServiceClient struct {
@@ -77,6 +80,16 @@ func (c *regionServiceClient) ReadRanking(ctx context.Context, in *ReadRankingRe
 	return out, nil
 }
 
+func (c *regionServiceClient) EraseInRegion(ctx context.Context, in *EraseInRegionRequest, opts ...grpc.CallOption) (*EraseInRegionResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(EraseInRegionResponse)
+	err := c.cc.Invoke(ctx, RegionService_EraseInRegion_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // RegionServiceServer is the server API for RegionService service.
 // All implementations must embed UnimplementedRegionServiceServer
 // for forward compatibility.
@@ -90,6 +103,8 @@ type RegionServiceServer interface {
 	ReadTotals(context.Context, *ReadTotalsRequest) (*ReadTotalsResponse, error)
 	// Returns the links that were recently clicked most.
 	ReadRanking(context.Context, *ReadRankingRequest) (*ReadRankingResponse, error)
+	// Does this region's part of CountsService.EraseClicks.
+	EraseInRegion(context.Context, *EraseInRegionRequest) (*EraseInRegionResponse, error)
 	mustEmbedUnimplementedRegionServiceServer()
 }
 
@@ -108,6 +123,9 @@ func (UnimplementedRegionServiceServer) ReadTotals(context.Context, *ReadTotalsR
 }
 func (UnimplementedRegionServiceServer) ReadRanking(context.Context, *ReadRankingRequest) (*ReadRankingResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReadRanking not implemented")
+}
+func (UnimplementedRegionServiceServer) EraseInRegion(context.Context, *EraseInRegionRequest) (*EraseInRegionResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method EraseInRegion not implemented")
 }
 func (UnimplementedRegionServiceServer) mustEmbedUnimplementedRegionServiceServer() {}
 func (UnimplementedRegionServiceServer) testEmbeddedByValue()                       {}
@@ -184,6 +202,24 @@ func _RegionService_ReadRanking_Handler(srv interface{}, ctx context.Context, de
 	return interceptor(ctx, in, info, handler)
 }
 
+func _RegionService_EraseInRegion_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(EraseInRegionRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RegionServiceServer).EraseInRegion(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RegionService_EraseInRegion_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RegionServiceServer).EraseInRegion(ctx, req.(*EraseInRegionRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // RegionService_ServiceDesc is the grpc.ServiceDesc for RegionService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -202,6 +238,10 @@ var RegionService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ReadRanking",
 			Handler:    _RegionService_ReadRanking_Handler,
+		},
+		{
+			MethodName: "EraseInRegion",
+			Handler:    _RegionService_EraseInRegion_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

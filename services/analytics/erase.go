@@ -1,0 +1,143 @@
+package analytics
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/kurz-links/kurz/services/analytics/internal/archive"
+	"github.com/kurz-links/kurz/services/analytics/internal/erasures"
+	"github.com/kurz-links/kurz/services/analytics/internal/hotlinks"
+	"github.com/kurz-links/kurz/services/internal/model/click"
+	"github.com/kurz-links/kurz/services/internal/model/link"
+	"github.com/kurz-links/kurz/services/internal/store"
+	"github.com/kurz-links/kurz/services/internal/stream"
+)
+
+// eraseTimeout limits one erasure. It goes on after its caller has given up, because one that takes longer than
+// the caller waits would otherwise never finish.
+const eraseTimeout = 5 * time.Minute
+
+// eraser erases clicks in this region, and keeps late ones from being counted.
+type eraser struct {
+	stores  store.Stores
+	log     *erasures.Log
+	hottest *hotlinks.Links
+
+	mu sync.Mutex
+	// counting has a channel for each batch that this instance is counting, which is closed when it is done.
+	counting map[chan struct{}]struct{}
+}
+
+func newEraser(stores store.Stores, log *erasures.Log, hottest *hotlinks.Links) *eraser {
+	return &eraser{stores: stores, log: log, hottest: hottest, counting: map[chan struct{}]struct{}{}}
+}
+
+func (s *service) startErasing() {
+	state := s.Stores.State
+	s.erasures = erasures.NewLog(erasures.Options{
+		State: state, Log: s.process.Log, Seen: func(e erasures.Erasure) { s.hottest.RemoveUnsaved(e.Links) },
+	})
+	s.eraser = newEraser(s.Stores, s.erasures, s.hottest)
+	s.process.Go("follow erasures", func(ctx context.Context) error {
+		return s.erasures.Run(ctx, func(ctx context.Context) (uint64, error) { return archive.LastErased(ctx, state) })
+	})
+}
+
+// erase records the erasure first, so that no batch that begins later adds the clicks again.
+func (e *eraser) erase(ctx context.Context, erasure erasures.Erasure) error {
+	ctx, cancel := context.WithTimeout(store.UseDiskReserve(context.WithoutCancel(ctx)), eraseTimeout)
+	defer cancel()
+	if err := e.log.Add(ctx, erasure); err != nil {
+		return err
+	}
+	if err := e.awaitBatches(ctx); err != nil {
+		return err
+	}
+	return e.eraseCounted(ctx, erasure)
+}
+
+func (e *eraser) eraseCounted(ctx context.Context, erasure erasures.Erasure) error {
+	eraseCounts := e.stores.Counters.EraseLinks
+	if erasure.WholeWorkspace {
+		eraseCounts = e.stores.Counters.EraseWorkspace
+	}
+	if err := eraseCounts(ctx, erasure.Workspace, erasure.Links); err != nil {
+		return fmt.Errorf("erase click counts: %w", err)
+	}
+	if err := e.hottest.Remove(ctx, erasure.Links); err != nil {
+		return err
+	}
+	return e.stores.RequestScrub(ctx)
+}
+
+// withoutErased counts a batch without the clicks of erased links.
+//
+// Another instance can't wait for this one's batches. So the log is read again afterwards, and the links that
+// were erased meanwhile are erased once more.
+func (e *eraser) withoutErased(ctx context.Context, batch stream.Batch, count batchHandler) error {
+	defer e.beginBatch()()
+	before, err := e.log.Sync(ctx)
+	if err != nil {
+		return err
+	}
+	batch.Clicks = e.log.Drop(batch.Clicks)
+	if err := count(ctx, batch); err != nil {
+		return err
+	}
+	after, err := e.log.Sync(ctx)
+	if err != nil || after == before {
+		return err
+	}
+	for _, erasure := range e.erasedAmong(batch.Clicks) {
+		if err := e.eraseCounted(store.UseDiskReserve(ctx), erasure); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// erasedAmong returns an erasure for each workspace with erased links among clicks.
+func (e *eraser) erasedAmong(clicks []click.Click) map[string]erasures.Erasure {
+	found, seen := map[string]erasures.Erasure{}, map[link.Ref]bool{}
+	for _, c := range clicks {
+		if !seen[c.Link] && e.log.Has(c.Workspace, c.Link) {
+			seen[c.Link] = true
+			found[c.Workspace] = erasures.Erasure{
+				Workspace: c.Workspace, Links: append(found[c.Workspace].Links, c.Link), WholeWorkspace: e.log.HasWorkspace(c.Workspace),
+			}
+		}
+	}
+	return found
+}
+
+func (e *eraser) beginBatch() (end func()) {
+	done := make(chan struct{})
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.counting[done] = struct{}{}
+	return func() {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		delete(e.counting, done)
+		close(done)
+	}
+}
+
+// awaitBatches waits for the batches that are being counted now, and not for later ones.
+func (e *eraser) awaitBatches(ctx context.Context) error {
+	e.mu.Lock()
+	batches := slices.Collect(maps.Keys(e.counting))
+	e.mu.Unlock()
+	for _, done := range batches {
+		select {
+		case <-done:
+		case <-ctx.Done():
+			return fmt.Errorf("wait for the clicks that are being counted: %w", ctx.Err())
+		}
+	}
+	return nil
+}
