@@ -102,7 +102,7 @@ func Register(ctx context.Context, p *process.Process, config Config, server *rp
 
 	api := &linkServer{links: service, erasures: erasures, counts: counts, origin: config.BaseURL, log: p.Log}
 	kurzv1.RegisterLinkServiceServer(server, api)
-	kurzv1.RegisterTransferServiceServer(server, &transferServer{api: api, audit: eventLog.RecordControlChange})
+	kurzv1.RegisterTransferServiceServer(server, &transferServer{api: api, audit: eventLog.RecordControlChange, rates: s.self.Rates})
 	kurzv1.RegisterControlServiceServer(server, teams)
 	kurzv1.RegisterEventServiceServer(server, eventLog)
 	peerv1.RegisterPeerServiceServer(server, &peerServer{links: service, feed: changes, users: parts.Users})

@@ -14,6 +14,8 @@ import (
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 	"github.com/kurz-links/kurz/services/create/internal/links"
 	"github.com/kurz-links/kurz/services/internal/api/auth"
+	"github.com/kurz-links/kurz/services/internal/api/ratelimit"
+	"github.com/kurz-links/kurz/services/internal/api/rpc"
 	"github.com/kurz-links/kurz/services/internal/base/panics"
 	"github.com/kurz-links/kurz/services/internal/model/link"
 )
@@ -31,6 +33,7 @@ type transferServer struct {
 
 	api   *linkServer
 	audit func(context.Context, *kurzv1.AuditEvent)
+	rates *ratelimit.Limiter
 }
 
 func (s *transferServer) ImportLinks(ctx context.Context, req *kurzv1.ImportLinksRequest) (*kurzv1.ImportLinksResponse, error) {
@@ -39,9 +42,19 @@ func (s *transferServer) ImportLinks(ctx context.Context, req *kurzv1.ImportLink
 	for i, p := range req.GetLinks() {
 		rows[i].Err = toImportRow(&rows[i], p, now)
 	}
-	err := s.api.links.Import(ctx, auth.CallerFromContext(ctx), rows, links.ImportOptions{
+	if err := setRowFields(rows, req); err != nil {
+		return nil, err
+	}
+	caller := auth.CallerFromContext(ctx)
+	chargeNewCodes := func(n int) error {
+		if caller.Has(auth.WorkspaceAdmin) {
+			return nil // As in an import without update, an admin is exempt from the alias rate.
+		}
+		return rpc.Charge(ctx, s.rates, ratelimit.Cost{Aliases: n, DryRun: req.GetDryRun()})
+	}
+	err := s.api.links.Import(ctx, caller, rows, links.ImportOptions{
 		RequiredDomains: req.GetRequiredDomains(), DryRun: req.GetDryRun(), Receipts: req.GetReceipts(), EarlierLinks: req.GetEarlierLinks(),
-		OwnerID: req.GetOwnerId(),
+		OwnerID: req.GetOwnerId(), UpdateExisting: req.GetUpdate(), AdmitNewCodes: chargeNewCodes,
 	})
 	if !req.GetDryRun() {
 		s.auditImport(ctx, rows)
@@ -50,8 +63,12 @@ func (s *transferServer) ImportLinks(ctx context.Context, req *kurzv1.ImportLink
 		return nil, s.api.toStatus(links.Name{}, err)
 	}
 	reply := &kurzv1.ImportLinksResponse{Results: make([]*kurzv1.ImportResult, len(rows))}
+	room := changeTextBytes
 	for i := range rows {
 		reply.Results[i] = toImportResult(&rows[i], s.api.origin, req.GetDryRun())
+		if rows[i].Outcome == links.Updated {
+			reply.Results[i].Changes = toFieldChanges(rows[i].Existing, &rows[i].Link, &room)
+		}
 	}
 	return reply, nil
 }

@@ -59,6 +59,11 @@ func toImportResult(row *links.ImportRow, origin flags.Origin, dryRun bool) *kur
 		return out
 	case links.Present:
 		out.Outcome = kurzv1.ImportOutcome_IMPORT_OUTCOME_PRESENT
+		if row.Existing != nil {
+			out.Warnings = row.Warnings
+		}
+	case links.Updated:
+		out.Outcome, out.Warnings = kurzv1.ImportOutcome_IMPORT_OUTCOME_UPDATED, row.Warnings
 	case links.Imported:
 		out.Outcome, out.Warnings = kurzv1.ImportOutcome_IMPORT_OUTCOME_IMPORTED, row.Warnings
 		if dryRun {

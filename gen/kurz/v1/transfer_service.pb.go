@@ -11,6 +11,7 @@ import (
 	_ "google.golang.org/genproto/googleapis/api/annotations"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	fieldmaskpb "google.golang.org/protobuf/types/known/fieldmaskpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -30,9 +31,11 @@ type ImportOutcome int32
 const (
 	ImportOutcome_IMPORT_OUTCOME_UNSPECIFIED ImportOutcome = 0
 	ImportOutcome_IMPORT_OUTCOME_IMPORTED    ImportOutcome = 1
-	// The link was here already.
+	// The link was here already, and is unchanged.
 	ImportOutcome_IMPORT_OUTCOME_PRESENT ImportOutcome = 2
 	ImportOutcome_IMPORT_OUTCOME_REFUSED ImportOutcome = 3
+	// The link was here already, and the row changed it. Only with update.
+	ImportOutcome_IMPORT_OUTCOME_UPDATED ImportOutcome = 4
 )
 
 // Enum value maps for ImportOutcome.
@@ -42,12 +45,14 @@ var (
 		1: "IMPORT_OUTCOME_IMPORTED",
 		2: "IMPORT_OUTCOME_PRESENT",
 		3: "IMPORT_OUTCOME_REFUSED",
+		4: "IMPORT_OUTCOME_UPDATED",
 	}
 	ImportOutcome_value = map[string]int32{
 		"IMPORT_OUTCOME_UNSPECIFIED": 0,
 		"IMPORT_OUTCOME_IMPORTED":    1,
 		"IMPORT_OUTCOME_PRESENT":     2,
 		"IMPORT_OUTCOME_REFUSED":     3,
+		"IMPORT_OUTCOME_UPDATED":     4,
 	}
 )
 
@@ -348,7 +353,14 @@ type ImportLinksRequest struct {
 	// Empty means the caller's workspace. Only the server's admin may give another.
 	WorkspaceId string `protobuf:"bytes,6,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
 	// The id of the member who will own the new links, as in CreateLinkRequest.
-	OwnerId       string `protobuf:"bytes,7,opt,name=owner_id,json=ownerId,proto3" json:"owner_id,omitempty"`
+	OwnerId string `protobuf:"bytes,7,opt,name=owner_id,json=ownerId,proto3" json:"owner_id,omitempty"`
+	// A row whose code is a link of the workspace changes that link's settings. A row
+	// with a version is refused if it would change a link that has another. The link
+	// keeps its owner, creator, creation time, clicks and takedown.
+	Update bool `protobuf:"varint,8,opt,name=update,proto3" json:"update,omitempty"`
+	// With update: one for each row, in order, or none. Without them, a row's
+	// non-empty fields are applied; over REST, the fields that its JSON has.
+	RowFields     []*RowFields `protobuf:"bytes,9,rep,name=row_fields,json=rowFields,proto3" json:"row_fields,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -432,6 +444,78 @@ func (x *ImportLinksRequest) GetOwnerId() string {
 	return ""
 }
 
+func (x *ImportLinksRequest) GetUpdate() bool {
+	if x != nil {
+		return x.Update
+	}
+	return false
+}
+
+func (x *ImportLinksRequest) GetRowFields() []*RowFields {
+	if x != nil {
+		return x.RowFields
+	}
+	return nil
+}
+
+// Says how a row of an import changes a link that exists.
+type RowFields struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The fields of the row to apply. An empty url, password or password_hash
+	// changes nothing. has_password, if false, removes the password; the row then
+	// needs a version.
+	UpdateMask *fieldmaskpb.FieldMask `protobuf:"bytes,1,opt,name=update_mask,json=updateMask,proto3" json:"update_mask,omitempty"`
+	// The fields that a spreadsheet may have rewritten. Such a field is left alone
+	// if it looks like the link's own value, rounded or in another format.
+	Inexact       *fieldmaskpb.FieldMask `protobuf:"bytes,2,opt,name=inexact,proto3" json:"inexact,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RowFields) Reset() {
+	*x = RowFields{}
+	mi := &file_kurz_v1_transfer_service_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RowFields) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RowFields) ProtoMessage() {}
+
+func (x *RowFields) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_v1_transfer_service_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RowFields.ProtoReflect.Descriptor instead.
+func (*RowFields) Descriptor() ([]byte, []int) {
+	return file_kurz_v1_transfer_service_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *RowFields) GetUpdateMask() *fieldmaskpb.FieldMask {
+	if x != nil {
+		return x.UpdateMask
+	}
+	return nil
+}
+
+func (x *RowFields) GetInexact() *fieldmaskpb.FieldMask {
+	if x != nil {
+		return x.Inexact
+	}
+	return nil
+}
+
 type ImportLinksResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// One for each row, in order.
@@ -442,7 +526,7 @@ type ImportLinksResponse struct {
 
 func (x *ImportLinksResponse) Reset() {
 	*x = ImportLinksResponse{}
-	mi := &file_kurz_v1_transfer_service_proto_msgTypes[2]
+	mi := &file_kurz_v1_transfer_service_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -454,7 +538,7 @@ func (x *ImportLinksResponse) String() string {
 func (*ImportLinksResponse) ProtoMessage() {}
 
 func (x *ImportLinksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_transfer_service_proto_msgTypes[2]
+	mi := &file_kurz_v1_transfer_service_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -467,7 +551,7 @@ func (x *ImportLinksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportLinksResponse.ProtoReflect.Descriptor instead.
 func (*ImportLinksResponse) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_transfer_service_proto_rawDescGZIP(), []int{2}
+	return file_kurz_v1_transfer_service_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ImportLinksResponse) GetResults() []*ImportResult {
@@ -486,19 +570,21 @@ type ImportResult struct {
 	ShortUrl string `protobuf:"bytes,3,opt,name=short_url,json=shortUrl,proto3" json:"short_url,omitempty"`
 	// Whether the row's domain is not the workspace's, so that the default one was used.
 	Moved bool `protobuf:"varint,4,opt,name=moved,proto3" json:"moved,omitempty"`
-	// How an imported link differs from its row.
+	// How the link differs from its row.
 	Warnings []string `protobuf:"bytes,5,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	// In a dry run: opaque names of the places in which another row could get in this one's way.
 	Places [][]byte `protobuf:"bytes,6,rep,name=places,proto3" json:"places,omitempty"`
 	// In a dry run: an opaque record of the link that would be imported. Keep it under the first of places that has none.
-	Receipt       []byte `protobuf:"bytes,7,opt,name=receipt,proto3" json:"receipt,omitempty"`
+	Receipt []byte `protobuf:"bytes,7,opt,name=receipt,proto3" json:"receipt,omitempty"`
+	// What an updated link's row changed.
+	Changes       []*FieldChange `protobuf:"bytes,8,rep,name=changes,proto3" json:"changes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ImportResult) Reset() {
 	*x = ImportResult{}
-	mi := &file_kurz_v1_transfer_service_proto_msgTypes[3]
+	mi := &file_kurz_v1_transfer_service_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -510,7 +596,7 @@ func (x *ImportResult) String() string {
 func (*ImportResult) ProtoMessage() {}
 
 func (x *ImportResult) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_transfer_service_proto_msgTypes[3]
+	mi := &file_kurz_v1_transfer_service_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -523,7 +609,7 @@ func (x *ImportResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportResult.ProtoReflect.Descriptor instead.
 func (*ImportResult) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_transfer_service_proto_rawDescGZIP(), []int{3}
+	return file_kurz_v1_transfer_service_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ImportResult) GetOutcome() ImportOutcome {
@@ -575,6 +661,76 @@ func (x *ImportResult) GetReceipt() []byte {
 	return nil
 }
 
+func (x *ImportResult) GetChanges() []*FieldChange {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+// One difference between two versions of a link, as text for people.
+type FieldChange struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The field's name, and after a space the metadata key or the position of the rule or variant.
+	Field string `protobuf:"bytes,1,opt,name=field,proto3" json:"field,omitempty"`
+	// Empty for no value. Past 1 MiB of changes in a reply, texts are cut to 100 characters.
+	Before        string `protobuf:"bytes,2,opt,name=before,proto3" json:"before,omitempty"`
+	After         string `protobuf:"bytes,3,opt,name=after,proto3" json:"after,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FieldChange) Reset() {
+	*x = FieldChange{}
+	mi := &file_kurz_v1_transfer_service_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FieldChange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FieldChange) ProtoMessage() {}
+
+func (x *FieldChange) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_v1_transfer_service_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FieldChange.ProtoReflect.Descriptor instead.
+func (*FieldChange) Descriptor() ([]byte, []int) {
+	return file_kurz_v1_transfer_service_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *FieldChange) GetField() string {
+	if x != nil {
+		return x.Field
+	}
+	return ""
+}
+
+func (x *FieldChange) GetBefore() string {
+	if x != nil {
+		return x.Before
+	}
+	return ""
+}
+
+func (x *FieldChange) GetAfter() string {
+	if x != nil {
+		return x.After
+	}
+	return ""
+}
+
 type ExportLinksRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// 1,000 by default, and at most. A page of very large links is cut short.
@@ -590,7 +746,7 @@ type ExportLinksRequest struct {
 
 func (x *ExportLinksRequest) Reset() {
 	*x = ExportLinksRequest{}
-	mi := &file_kurz_v1_transfer_service_proto_msgTypes[4]
+	mi := &file_kurz_v1_transfer_service_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -602,7 +758,7 @@ func (x *ExportLinksRequest) String() string {
 func (*ExportLinksRequest) ProtoMessage() {}
 
 func (x *ExportLinksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_transfer_service_proto_msgTypes[4]
+	mi := &file_kurz_v1_transfer_service_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -615,7 +771,7 @@ func (x *ExportLinksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportLinksRequest.ProtoReflect.Descriptor instead.
 func (*ExportLinksRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_transfer_service_proto_rawDescGZIP(), []int{4}
+	return file_kurz_v1_transfer_service_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ExportLinksRequest) GetPageSize() int32 {
@@ -659,7 +815,7 @@ type ExportLinksResponse struct {
 
 func (x *ExportLinksResponse) Reset() {
 	*x = ExportLinksResponse{}
-	mi := &file_kurz_v1_transfer_service_proto_msgTypes[5]
+	mi := &file_kurz_v1_transfer_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -671,7 +827,7 @@ func (x *ExportLinksResponse) String() string {
 func (*ExportLinksResponse) ProtoMessage() {}
 
 func (x *ExportLinksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_transfer_service_proto_msgTypes[5]
+	mi := &file_kurz_v1_transfer_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -684,7 +840,7 @@ func (x *ExportLinksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportLinksResponse.ProtoReflect.Descriptor instead.
 func (*ExportLinksResponse) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_transfer_service_proto_rawDescGZIP(), []int{5}
+	return file_kurz_v1_transfer_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ExportLinksResponse) GetLinks() []*PortableLink {
@@ -712,7 +868,7 @@ var File_kurz_v1_transfer_service_proto protoreflect.FileDescriptor
 
 const file_kurz_v1_transfer_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1ekurz/v1/transfer_service.proto\x12\akurz.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x12kurz/v1/link.proto\"\xfa\a\n" +
+	"\x1ekurz/v1/transfer_service.proto\x12\akurz.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x12kurz/v1/link.proto\"\xfa\a\n" +
 	"\fPortableLink\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12\x16\n" +
@@ -749,7 +905,7 @@ const file_kurz_v1_transfer_service_proto_rawDesc = "" +
 	"\aversion\x18\x1a \x01(\x03R\aversion\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xcd\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa3\x03\n" +
 	"\x12ImportLinksRequest\x12=\n" +
 	"\x05links\x18\x01 \x03(\v2\x15.kurz.v1.PortableLinkB\x10\xbaH\r\x92\x01\n" +
 	"\b\x01\x10\xe8\a\"\x03\xd8\x01\x03R\x05links\x12\x17\n" +
@@ -758,9 +914,16 @@ const file_kurz_v1_transfer_service_proto_rawDesc = "" +
 	"\breceipts\x18\x04 \x03(\fB\t\xbaH\x06\x92\x01\x03\x10\xd0\x0fR\breceipts\x12,\n" +
 	"\rearlier_links\x18\x05 \x01(\x03B\a\xbaH\x04\"\x02(\x00R\fearlierLinks\x12*\n" +
 	"\fworkspace_id\x18\x06 \x01(\tB\a\xbaH\x04r\x02(@R\vworkspaceId\x12\"\n" +
-	"\bowner_id\x18\a \x01(\tB\a\xbaH\x04r\x02(@R\aownerId\"F\n" +
+	"\bowner_id\x18\a \x01(\tB\a\xbaH\x04r\x02(@R\aownerId\x12\x16\n" +
+	"\x06update\x18\b \x01(\bR\x06update\x12<\n" +
+	"\n" +
+	"row_fields\x18\t \x03(\v2\x12.kurz.v1.RowFieldsB\t\xbaH\x06\x92\x01\x03\x10\xe8\aR\trowFields\"~\n" +
+	"\tRowFields\x12;\n" +
+	"\vupdate_mask\x18\x01 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
+	"updateMask\x124\n" +
+	"\ainexact\x18\x02 \x01(\v2\x1a.google.protobuf.FieldMaskR\ainexact\"F\n" +
 	"\x13ImportLinksResponse\x12/\n" +
-	"\aresults\x18\x01 \x03(\v2\x15.kurz.v1.ImportResultR\aresults\"\xd9\x01\n" +
+	"\aresults\x18\x01 \x03(\v2\x15.kurz.v1.ImportResultR\aresults\"\x89\x02\n" +
 	"\fImportResult\x120\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x16.kurz.v1.ImportOutcomeR\aoutcome\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x1b\n" +
@@ -768,7 +931,12 @@ const file_kurz_v1_transfer_service_proto_rawDesc = "" +
 	"\x05moved\x18\x04 \x01(\bR\x05moved\x12\x1a\n" +
 	"\bwarnings\x18\x05 \x03(\tR\bwarnings\x12\x16\n" +
 	"\x06places\x18\x06 \x03(\fR\x06places\x12\x18\n" +
-	"\areceipt\x18\a \x01(\fR\areceipt\"\xb6\x01\n" +
+	"\areceipt\x18\a \x01(\fR\areceipt\x12.\n" +
+	"\achanges\x18\b \x03(\v2\x14.kurz.v1.FieldChangeR\achanges\"Q\n" +
+	"\vFieldChange\x12\x14\n" +
+	"\x05field\x18\x01 \x01(\tR\x05field\x12\x16\n" +
+	"\x06before\x18\x02 \x01(\tR\x06before\x12\x14\n" +
+	"\x05after\x18\x03 \x01(\tR\x05after\"\xb6\x01\n" +
 	"\x12ExportLinksRequest\x12$\n" +
 	"\tpage_size\x18\x01 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\bpageSize\x12'\n" +
 	"\n" +
@@ -778,12 +946,13 @@ const file_kurz_v1_transfer_service_proto_rawDesc = "" +
 	"\x13ExportLinksResponse\x12+\n" +
 	"\x05links\x18\x01 \x03(\v2\x15.kurz.v1.PortableLinkR\x05links\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12'\n" +
-	"\x0fclicks_withheld\x18\x03 \x01(\bR\x0eclicksWithheld*\x84\x01\n" +
+	"\x0fclicks_withheld\x18\x03 \x01(\bR\x0eclicksWithheld*\xa0\x01\n" +
 	"\rImportOutcome\x12\x1e\n" +
 	"\x1aIMPORT_OUTCOME_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17IMPORT_OUTCOME_IMPORTED\x10\x01\x12\x1a\n" +
 	"\x16IMPORT_OUTCOME_PRESENT\x10\x02\x12\x1a\n" +
-	"\x16IMPORT_OUTCOME_REFUSED\x10\x032\xe2\x01\n" +
+	"\x16IMPORT_OUTCOME_REFUSED\x10\x03\x12\x1a\n" +
+	"\x16IMPORT_OUTCOME_UPDATED\x10\x042\xe2\x01\n" +
 	"\x0fTransferService\x12h\n" +
 	"\vImportLinks\x12\x1b.kurz.v1.ImportLinksRequest\x1a\x1c.kurz.v1.ImportLinksResponse\"\x1e\x82\xd3\xe4\x93\x02\x15:\x01*\"\x10/v1/links:import\x90\x02\x02\x12e\n" +
 	"\vExportLinks\x12\x1b.kurz.v1.ExportLinksRequest\x1a\x1c.kurz.v1.ExportLinksResponse\"\x1b\x82\xd3\xe4\x93\x02\x12\x12\x10/v1/links:export\x90\x02\x01B/Z-github.com/kurz-links/kurz/gen/kurz/v1;kurzv1b\x06proto3"
@@ -801,41 +970,48 @@ func file_kurz_v1_transfer_service_proto_rawDescGZIP() []byte {
 }
 
 var file_kurz_v1_transfer_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_kurz_v1_transfer_service_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_kurz_v1_transfer_service_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_kurz_v1_transfer_service_proto_goTypes = []any{
 	(ImportOutcome)(0),            // 0: kurz.v1.ImportOutcome
 	(*PortableLink)(nil),          // 1: kurz.v1.PortableLink
 	(*ImportLinksRequest)(nil),    // 2: kurz.v1.ImportLinksRequest
-	(*ImportLinksResponse)(nil),   // 3: kurz.v1.ImportLinksResponse
-	(*ImportResult)(nil),          // 4: kurz.v1.ImportResult
-	(*ExportLinksRequest)(nil),    // 5: kurz.v1.ExportLinksRequest
-	(*ExportLinksResponse)(nil),   // 6: kurz.v1.ExportLinksResponse
-	nil,                           // 7: kurz.v1.PortableLink.MetadataEntry
-	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
-	(*Rule)(nil),                  // 9: kurz.v1.Rule
-	(*Variant)(nil),               // 10: kurz.v1.Variant
+	(*RowFields)(nil),             // 3: kurz.v1.RowFields
+	(*ImportLinksResponse)(nil),   // 4: kurz.v1.ImportLinksResponse
+	(*ImportResult)(nil),          // 5: kurz.v1.ImportResult
+	(*FieldChange)(nil),           // 6: kurz.v1.FieldChange
+	(*ExportLinksRequest)(nil),    // 7: kurz.v1.ExportLinksRequest
+	(*ExportLinksResponse)(nil),   // 8: kurz.v1.ExportLinksResponse
+	nil,                           // 9: kurz.v1.PortableLink.MetadataEntry
+	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
+	(*Rule)(nil),                  // 11: kurz.v1.Rule
+	(*Variant)(nil),               // 12: kurz.v1.Variant
+	(*fieldmaskpb.FieldMask)(nil), // 13: google.protobuf.FieldMask
 }
 var file_kurz_v1_transfer_service_proto_depIdxs = []int32{
-	7,  // 0: kurz.v1.PortableLink.metadata:type_name -> kurz.v1.PortableLink.MetadataEntry
-	8,  // 1: kurz.v1.PortableLink.created_at:type_name -> google.protobuf.Timestamp
-	8,  // 2: kurz.v1.PortableLink.updated_at:type_name -> google.protobuf.Timestamp
-	8,  // 3: kurz.v1.PortableLink.expires_at:type_name -> google.protobuf.Timestamp
-	8,  // 4: kurz.v1.PortableLink.starts_at:type_name -> google.protobuf.Timestamp
-	9,  // 5: kurz.v1.PortableLink.rules:type_name -> kurz.v1.Rule
-	10, // 6: kurz.v1.PortableLink.variants:type_name -> kurz.v1.Variant
+	9,  // 0: kurz.v1.PortableLink.metadata:type_name -> kurz.v1.PortableLink.MetadataEntry
+	10, // 1: kurz.v1.PortableLink.created_at:type_name -> google.protobuf.Timestamp
+	10, // 2: kurz.v1.PortableLink.updated_at:type_name -> google.protobuf.Timestamp
+	10, // 3: kurz.v1.PortableLink.expires_at:type_name -> google.protobuf.Timestamp
+	10, // 4: kurz.v1.PortableLink.starts_at:type_name -> google.protobuf.Timestamp
+	11, // 5: kurz.v1.PortableLink.rules:type_name -> kurz.v1.Rule
+	12, // 6: kurz.v1.PortableLink.variants:type_name -> kurz.v1.Variant
 	1,  // 7: kurz.v1.ImportLinksRequest.links:type_name -> kurz.v1.PortableLink
-	4,  // 8: kurz.v1.ImportLinksResponse.results:type_name -> kurz.v1.ImportResult
-	0,  // 9: kurz.v1.ImportResult.outcome:type_name -> kurz.v1.ImportOutcome
-	1,  // 10: kurz.v1.ExportLinksResponse.links:type_name -> kurz.v1.PortableLink
-	2,  // 11: kurz.v1.TransferService.ImportLinks:input_type -> kurz.v1.ImportLinksRequest
-	5,  // 12: kurz.v1.TransferService.ExportLinks:input_type -> kurz.v1.ExportLinksRequest
-	3,  // 13: kurz.v1.TransferService.ImportLinks:output_type -> kurz.v1.ImportLinksResponse
-	6,  // 14: kurz.v1.TransferService.ExportLinks:output_type -> kurz.v1.ExportLinksResponse
-	13, // [13:15] is the sub-list for method output_type
-	11, // [11:13] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	3,  // 8: kurz.v1.ImportLinksRequest.row_fields:type_name -> kurz.v1.RowFields
+	13, // 9: kurz.v1.RowFields.update_mask:type_name -> google.protobuf.FieldMask
+	13, // 10: kurz.v1.RowFields.inexact:type_name -> google.protobuf.FieldMask
+	5,  // 11: kurz.v1.ImportLinksResponse.results:type_name -> kurz.v1.ImportResult
+	0,  // 12: kurz.v1.ImportResult.outcome:type_name -> kurz.v1.ImportOutcome
+	6,  // 13: kurz.v1.ImportResult.changes:type_name -> kurz.v1.FieldChange
+	1,  // 14: kurz.v1.ExportLinksResponse.links:type_name -> kurz.v1.PortableLink
+	2,  // 15: kurz.v1.TransferService.ImportLinks:input_type -> kurz.v1.ImportLinksRequest
+	7,  // 16: kurz.v1.TransferService.ExportLinks:input_type -> kurz.v1.ExportLinksRequest
+	4,  // 17: kurz.v1.TransferService.ImportLinks:output_type -> kurz.v1.ImportLinksResponse
+	8,  // 18: kurz.v1.TransferService.ExportLinks:output_type -> kurz.v1.ExportLinksResponse
+	17, // [17:19] is the sub-list for method output_type
+	15, // [15:17] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_kurz_v1_transfer_service_proto_init() }
@@ -850,7 +1026,7 @@ func file_kurz_v1_transfer_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kurz_v1_transfer_service_proto_rawDesc), len(file_kurz_v1_transfer_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   7,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

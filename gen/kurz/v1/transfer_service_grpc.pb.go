@@ -31,7 +31,8 @@ const (
 type TransferServiceClient interface {
 	// Import links
 	//
-	// Each row succeeds or fails by itself. No link is overwritten, and repeating a row adds nothing.
+	// Each row succeeds or fails by itself. No link is overwritten unless update is
+	// set, and repeating a row adds nothing.
 	ImportLinks(ctx context.Context, in *ImportLinksRequest, opts ...grpc.CallOption) (*ImportLinksResponse, error)
 	// Export links
 	//
@@ -75,7 +76,8 @@ func (c *transferServiceClient) ExportLinks(ctx context.Context, in *ExportLinks
 type TransferServiceServer interface {
 	// Import links
 	//
-	// Each row succeeds or fails by itself. No link is overwritten, and repeating a row adds nothing.
+	// Each row succeeds or fails by itself. No link is overwritten unless update is
+	// set, and repeating a row adds nothing.
 	ImportLinks(context.Context, *ImportLinksRequest) (*ImportLinksResponse, error)
 	// Export links
 	//

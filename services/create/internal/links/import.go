@@ -14,11 +14,13 @@ import (
 // Outcome is the result of importing one row.
 type Outcome uint8
 
-// A row is Imported only if this call stored it. It is Present if its link already existed.
+// A row is Imported only if this call stored it. It is Present if its link already existed, or Updated if
+// the row also changed that link.
 const (
 	Refused Outcome = iota
 	Imported
 	Present
+	Updated
 )
 
 // ImportRow is one row of an import. Import skips a row whose Err is already set.
@@ -30,6 +32,12 @@ type ImportRow struct {
 	// both be empty.
 	HadPassword bool
 	Password    string
+	// Fields names what the row changes in a link that exists, and Inexact what a spreadsheet may have
+	// rewritten. Both hold names from the API, and count only with ImportOptions.UpdateExisting.
+	Fields, Inexact []string
+
+	// Existing is the link that an update found for the row, as it was before. Link is then its new version.
+	Existing *link.Link
 
 	Outcome Outcome
 	// Err says why the row is Refused.
@@ -58,6 +66,11 @@ type ImportOptions struct {
 	// Receipts and EarlierLinks describe what the earlier calls of a dry run would have stored.
 	Receipts     [][]byte
 	EarlierLinks int64
+	// UpdateExisting lets a row change the link that has its code.
+	UpdateExisting bool
+	// AdmitNewCodes is called in an update before any write, with the number of rows whose code leads to no
+	// link of the workspace. Its error ends the call.
+	AdmitNewCodes func(n int) error
 }
 
 // importCall is the state of one call of Import.
@@ -84,6 +97,9 @@ func (s *Service) Import(ctx context.Context, caller auth.Caller, rows []ImportR
 	if err := m.prepareRows(ctx); err != nil {
 		return err
 	}
+	if err := m.updateExisting(ctx); err != nil {
+		return err
+	}
 	for range maxCandidates {
 		p, err := m.plan(ctx)
 		if err != nil {
@@ -105,7 +121,7 @@ func (s *Service) Import(ctx context.Context, caller auth.Caller, rows []ImportR
 	return ErrContended
 }
 
-// prepareRows checks the call and each row, and gives each valid row its domain, token and code.
+// prepareRows checks the call and each row, and gives each valid row for a new link its domain, token and code.
 func (m *importCall) prepareRows(ctx context.Context) error {
 	passwords := 0
 	for i := range m.rows {
@@ -139,11 +155,16 @@ func (m *importCall) prepareRows(ctx context.Context) error {
 	m.ids = newIdentities(root.For("imports"), m.caller.Workspace)
 	m.write = link.Write{Token: link.NewToken(), Actor: m.caller.Actor(), Region: m.Region}
 
+	if m.UpdateExisting {
+		if err := m.findExisting(ctx); err != nil {
+			return err
+		}
+	}
 	now := link.TruncateTime(m.Now())
 	targets := map[string]targetDomain{}
 	for i := range m.rows {
 		row := &m.rows[i]
-		if row.Err != nil {
+		if row.Err != nil || row.Existing != nil {
 			continue
 		}
 		target, known := targets[row.Link.Domain]

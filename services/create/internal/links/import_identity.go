@@ -52,7 +52,7 @@ func (d *identities) sum(purpose string, parts ...string) []byte {
 func (d *identities) identify(ctx context.Context, row *ImportRow) error {
 	l := &row.Link
 	if l.Code != "" {
-		l.CreateToken = link.Token(d.sum("c", l.Domain, shortcode.Fold(l.Code), l.URL))
+		l.CreateToken = d.codeToken(l.Ref, l.URL)
 		return nil
 	}
 	base := d.baseToken(row)
@@ -76,6 +76,11 @@ func (d *identities) identify(ctx context.Context, row *ImportRow) error {
 	l.CreateToken = link.Token(d.sum("v", parts...))
 	d.nextCode(row)
 	return nil
+}
+
+// codeToken is the token of a row that has a code.
+func (d *identities) codeToken(ref link.Ref, url string) link.Token {
+	return link.Token(d.sum("c", ref.Domain, shortcode.Fold(ref.Code), url))
 }
 
 // baseToken covers a row's domain, destination, title and tags, and whether it has a password.

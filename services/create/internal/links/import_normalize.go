@@ -33,6 +33,8 @@ const maxImportedCount = 1 << 53
 type targetDomain struct {
 	domain string
 	moved  bool
+	// closed names the source domain if it is registered, but the workspace can't add links to it.
+	closed string
 }
 
 // targetOf treats an unknown domain and another workspace's domain alike, so that the caller can't tell them
@@ -51,7 +53,7 @@ func (m *importCall) targetOf(given string) targetDomain {
 	case d.UsableBy(m.caller.Workspace):
 		return targetDomain{domain: d.Name}
 	default:
-		return targetDomain{moved: true}
+		return targetDomain{moved: true, closed: d.Name}
 	}
 }
 

@@ -22,11 +22,20 @@ func (Forwarding) forwards() {}
 func (c *chain) charge(ctx context.Context, method string, server, request any) error {
 	_, byUser := policies[method]
 	_, forwarded := server.(interface{ forwards() })
-	if c.rates == nil || !byUser || forwarded {
+	if !byUser || forwarded {
 		return nil
 	}
 	caller := auth.CallerFromContext(ctx)
-	err := c.rates.Take(ctx, caller, costOf(caller, request))
+	return Charge(ctx, c.rates, costOf(caller, request))
+}
+
+// Charge counts a cost against the caller's rates, and returns the call's error if one is exceeded. A handler
+// calls it for a cost that the request alone does not show. rates may be nil.
+func Charge(ctx context.Context, rates *ratelimit.Limiter, cost ratelimit.Cost) error {
+	if rates == nil {
+		return nil
+	}
+	err := rates.Take(ctx, auth.CallerFromContext(ctx), cost)
 	refusal, ok := errors.AsType[*ratelimit.ExceededError](err)
 	switch {
 	case !ok:
@@ -51,6 +60,9 @@ func costOf(caller auth.Caller, request any) ratelimit.Cost {
 		return ratelimit.Cost{Calls: len(r.GetLinks())}
 	case *kurzv1.ImportLinksRequest:
 		cost := costOfImport(caller, r.GetLinks())
+		if r.GetUpdate() {
+			cost.Aliases = 0 // The handler charges for the codes that turn out to be new.
+		}
 		cost.DryRun = r.GetDryRun()
 		if !cost.DryRun {
 			cost.Links = len(r.GetLinks())

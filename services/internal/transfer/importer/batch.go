@@ -46,7 +46,7 @@ func readBatches(ctx context.Context, rows iter.Seq2[linkfile.Row, error], batch
 		if row.Err == nil {
 			rowBytes, rowItems := proto.Size(row.Link), countItems(row.Link)
 			size += rowBytes
-			items += rowItems
+			items += rowItems + len(row.Fields.GetUpdateMask().GetPaths()) + len(row.Fields.GetInexact().GetPaths())
 			// The server would refuse the whole call because of such a row.
 			if rowBytes > maxRowBytes {
 				row.Err = errors.New("the row is over the limit of 1 MiB")

@@ -59,6 +59,11 @@ func (r *importRun) sendOrPostpone(ctx context.Context, batch []linkfile.Row) er
 	r.rowsRead += len(batch)
 	staying := batch[:0]
 	for _, row := range batch {
+		if row.Err == nil && r.options.File.Update {
+			if err := r.checkRepeat(&row); err != nil {
+				return err
+			}
+		}
 		if row.Err != nil {
 			staying = append(staying, row)
 			continue

@@ -4,6 +4,7 @@ package importer
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"io"
 	"iter"
 	"sync/atomic"
@@ -18,8 +19,8 @@ import (
 
 // Options configure an import. The zero value works.
 type Options struct {
-	// File says how to read the file. Its Progress is called just before Advanced, and gets the
-	// part of the file whose rows have an outcome.
+	// File says how to read the file, and with Update that its rows change the links that exist. Its
+	// Progress is called just before Advanced, and gets the part of the file whose rows have an outcome.
 	File   linkfile.Options
 	DryRun bool
 	// Domains maps a source domain to the short domain for its links. An empty value is the default domain.
@@ -33,8 +34,10 @@ type Options struct {
 
 	// Refused is called for each refused row, in the order in which Import sends the rows.
 	Refused func(Remark)
-	// Warned is called for each way in which an imported link differs from its row.
+	// Warned is called for each way in which a link differs from its row.
 	Warned func(Remark)
+	// Updated is called for each link that a row changes.
+	Updated func(Update)
 	// Advanced gets the number of rows that have an outcome so far.
 	Advanced func(rows int)
 	// Waiting is called when the server's rate limit or its load delays the import.
@@ -52,6 +55,11 @@ type importRun struct {
 	rowsPerCall int
 	// receipts describe the links that a dry run would have stored so far.
 	receipts receiptStore
+	// firstRows has a salted hash and the line of an update's first row for each code.
+	firstRows spillMap
+	salt      string
+	// listedBytes is the size of the report's Updates.
+	listedBytes int
 	// usableHosts caches whether the workspace can use a source domain.
 	usableHosts map[string]bool
 	postponed   rowSpool
@@ -70,8 +78,9 @@ func Import(ctx context.Context, service kurzv1.TransferServiceClient, r io.Read
 	if err != nil {
 		return nil, err
 	}
-	run := &importRun{service: service, options: o, mapping: mapping, rowsPerCall: maxBatchRows, usableHosts: map[string]bool{}}
+	run := &importRun{service: service, options: o, mapping: mapping, rowsPerCall: maxBatchRows, usableHosts: map[string]bool{}, salt: rand.Text()}
 	defer run.receipts.close()
+	defer run.firstRows.close()
 	defer run.postponed.close()
 
 	fileOptions := o.File
@@ -85,7 +94,7 @@ func Import(ctx context.Context, service kurzv1.TransferServiceClient, r io.Read
 	}
 	defer file.Close()
 
-	run.report = newReport(file.Source(), o.DryRun)
+	run.report = newReport(file.Source(), &o)
 	err = forEachBatch(ctx, file.Rows(), run.sendOrPostpone)
 	if err == nil {
 		err = forEachBatch(ctx, run.postponed.rows(), run.send)

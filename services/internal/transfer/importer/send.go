@@ -2,6 +2,7 @@ package importer
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"google.golang.org/grpc/codes"
@@ -26,12 +27,18 @@ func (r *importRun) send(ctx context.Context, batch []linkfile.Row) error {
 		}
 		for _, row := range part {
 			var result *kurzv1.ImportResult
-			if row.Err == nil {
+			switch {
+			case row.Err == nil:
 				result, results = results[0], results[1:]
-			} else {
+			case errors.Is(row.Err, errSameRow):
+				result = &kurzv1.ImportResult{Outcome: kurzv1.ImportOutcome_IMPORT_OUTCOME_PRESENT}
+			default:
 				result = &kurzv1.ImportResult{Outcome: kurzv1.ImportOutcome_IMPORT_OUTCOME_REFUSED, Reason: row.Err.Error()}
 			}
 			r.report.add(row, result, &r.options)
+			if result.GetOutcome() == kurzv1.ImportOutcome_IMPORT_OUTCOME_UPDATED {
+				r.listUpdate(row, result)
+			}
 		}
 		batch = batch[len(part):]
 		r.reportProgress()
@@ -42,9 +49,14 @@ func (r *importRun) send(ctx context.Context, batch []linkfile.Row) error {
 // importRows returns a result for each row that has no error.
 func (r *importRun) importRows(ctx context.Context, rows []linkfile.Row) ([]*kurzv1.ImportResult, error) {
 	req := r.newRequest()
+	req.Update = r.options.File.Update
 	for _, row := range rows {
-		if row.Err == nil {
-			req.Links = append(req.Links, row.Link)
+		if row.Err != nil {
+			continue
+		}
+		req.Links = append(req.Links, row.Link)
+		if req.GetUpdate() {
+			req.RowFields = append(req.RowFields, row.Fields)
 		}
 	}
 	if len(req.GetLinks()) == 0 {

@@ -2,6 +2,7 @@ package importer
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -26,7 +27,10 @@ func (s *rowSpool) add(row linkfile.Row) error {
 	if _, err := s.bytes.Write(binary.AppendVarint(nil, int64(row.Line))); err != nil {
 		return err
 	}
-	_, err := protodelim.MarshalTo(&s.bytes, row.Link)
+	if _, err := protodelim.MarshalTo(&s.bytes, row.Link); err != nil {
+		return err
+	}
+	_, err := protodelim.MarshalTo(&s.bytes, row.Fields)
 	return err
 }
 
@@ -46,8 +50,8 @@ func (s *rowSpool) readEach(visit func(linkfile.Row) bool) error {
 		if err != nil {
 			return err
 		}
-		row := linkfile.Row{Line: int(line), Link: &kurzv1.PortableLink{}}
-		if err := protodelim.UnmarshalFrom(reader, row.Link); err != nil {
+		row := linkfile.Row{Line: int(line), Link: &kurzv1.PortableLink{}, Fields: &kurzv1.RowFields{}}
+		if err := cmp.Or(protodelim.UnmarshalFrom(reader, row.Link), protodelim.UnmarshalFrom(reader, row.Fields)); err != nil {
 			return err
 		}
 		if !visit(row) {

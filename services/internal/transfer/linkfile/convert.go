@@ -48,7 +48,7 @@ func (f *File) convert(r *record) ([]*kurzv1.PortableLink, error) {
 			}
 		}
 	}
-	if l.GetUrl() == "" {
+	if l.GetUrl() == "" && !f.options.Update {
 		return nil, fmt.Errorf("%s is empty, so the link has no destination", layout.describe(layout.url))
 	}
 	// The short URLs come last, because they depend on the code and the domain.
@@ -94,7 +94,7 @@ func (f *File) cellFor(field Field, c cell) cell {
 	}
 	switch own := f.layout.source.own; {
 	case own && f.table.isJSON:
-	case own && unguard(c.text) != c.text:
+	case (own || f.options.Update && !f.table.isJSON) && unguard(c.text) != c.text:
 		c.text, c.kind = unguard(c.text), kindGuarded
 	default:
 		c.text = trim(c.text)
@@ -116,7 +116,7 @@ func (f *File) set(l *kurzv1.PortableLink, b binding, c cell) (err error) {
 		return errNotUTF8
 	case b.field == fieldCode && !f.table.isJSON && isMangled(c):
 		return errMangled
-	case (b.field == fieldCode || b.field == fieldURL) && !f.table.isJSON && c.kind != kindGuarded && isSheetError(c.text):
+	case (b.field == fieldCode || b.field == fieldURL || f.options.Update) && !f.table.isJSON && c.kind != kindGuarded && isSheetError(c.text):
 		return errSheetError
 	case (b.field == fieldCode || b.field == fieldShortURL) && source.rules && isPattern(c.text):
 		return errPattern

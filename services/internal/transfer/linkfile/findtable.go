@@ -22,7 +22,7 @@ func findHeader(rows []record, columns map[Field]string) (*table, int) {
 			}
 			continue
 		}
-		score, url := 0, -1
+		score, url, hasCode := 0, -1, false
 		for column, c := range r.cells {
 			field := meaningOf(c.text).field
 			for chosen, header := range columns {
@@ -36,12 +36,14 @@ func findHeader(rows []record, columns map[Field]string) (*table, int) {
 			if field == fieldURL {
 				url = column
 			}
+			hasCode = hasCode || field == fieldCode || field == fieldShortURL
 		}
 		below := rows[i+1:]
 		next := firstURLRow(below)
 		switch {
 		case score <= top, rowsWithURL > 0 && (score < 2 || url < 0):
-		case url < 0 && (r.filled() < 2 || next < 0):
+		case url < 0 && (r.filled() < 2 || next < 0 && (!hasCode || score < 2)):
+			// A table of changes to links has no URLs, but names their codes and another field.
 		case r.filled() == 1 && next >= 0 && below[next].urlColumn() != url:
 			// This is a title such as "Link", above a table without a header.
 		default:

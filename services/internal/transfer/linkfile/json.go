@@ -251,6 +251,7 @@ func (j *jsonReader) store(key string, c cell) {
 		}
 		j.columns[key] = column
 	}
+	r.keys = append(r.keys, column)
 	if old := r.at(column); old.text == "" {
 		r.set(column, c)
 	} else if c.text != "" && c != old && meanings[nameOf(key)].field != "" {

@@ -35,8 +35,12 @@ type layout struct {
 }
 
 // newLayout binds columns by the user's flags first, then by their headers, and then by their values.
-func newLayout(t *table, chosen map[Field]string) (*layout, error) {
+func newLayout(t *table, o Options) (*layout, error) {
+	chosen := o.Columns
 	l := &layout{table: t, source: sourceOf(t), chosen: chosen, usualWidth: commonWidth(t.sample)}
+	if o.Update && t.isPartOfExport() {
+		l.source = ownSource
+	}
 	for _, field := range slices.Sorted(maps.Keys(chosen)) {
 		if header := chosen[field]; !leftOut(header) {
 			column, err := t.find(field, header)
@@ -49,14 +53,16 @@ func newLayout(t *table, chosen map[Field]string) (*layout, error) {
 	if err := l.bindByHeader(); err != nil {
 		return nil, err
 	}
-	if !l.source.own {
+	// An update must not take just any column of URLs for the destinations, since it would overwrite them.
+	withoutURLs := o.Update && l.column(fieldURL) < 0 && (l.column(fieldCode) >= 0 || l.column(fieldShortURL) >= 0)
+	if !l.source.own && !withoutURLs {
 		if err := l.bindDestinationByValues(); err != nil {
 			return nil, err
 		}
 		l.bindShortLinkByValues()
 	}
 	l.url, l.code, l.short, l.custom = l.column(fieldURL), l.column(fieldCode), l.column(fieldShortURL), l.column(fieldCustomURL)
-	if l.url < 0 {
+	if l.url < 0 && !withoutURLs {
 		return nil, noURLColumn(t.header)
 	}
 	// The keys of a map can be its codes, with a "slug" that names the page, or can be mere IDs.
@@ -125,10 +131,7 @@ var statusHeader = regexp.MustCompile(`^(?:|code|kode?|codigo)$|typ|http|redirec
 func (l *layout) meaning(column int) meaning {
 	name := nameOf(l.header[column])
 	if l.source.own {
-		if i := slices.IndexFunc(ownColumns, func(fd protoreflect.FieldDescriptor) bool { return fold(string(fd.Name())) == name }); i >= 0 {
-			return meaning{field: Field(ownColumns[i].Name())}
-		}
-		return meaning{}
+		return meaning{field: ownColumnNamed(name)}
 	}
 	if field, ok := l.source.headers[name]; ok {
 		return meaning{field, rankPlainURL}

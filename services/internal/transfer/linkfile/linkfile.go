@@ -24,7 +24,9 @@ type Row struct {
 	Code string
 	// Link is nil if Err is set.
 	Link *kurzv1.PortableLink
-	Err  error
+	// Fields says what the row changes in a link that exists. It is nil without Options.Update.
+	Fields *kurzv1.RowFields
+	Err    error
 }
 
 // File is an open file of links. It is not safe for concurrent use.
@@ -60,7 +62,7 @@ func (f *File) open(r io.Reader) (err error) {
 	// Any row of a JSON file can add keys, and then the layout must be worked out again.
 	for known := -1; known != len(f.table.header); {
 		known = len(f.table.header)
-		if f.layout, err = newLayout(f.table, f.options.Columns); err == nil {
+		if f.layout, err = newLayout(f.table, f.options); err == nil {
 			seen, err = f.survey()
 		} else if f.table.isJSON {
 			_ = f.table.scan(nil, func(*record) bool { return true }) // This only collects the keys.
@@ -96,7 +98,7 @@ func (f *File) Rows() iter.Seq2[Row, error] {
 				more = yield(Row{Line: r.line, Code: f.codeOf(r), Err: err}, nil)
 			}
 			for _, l := range links {
-				more = more && yield(Row{Line: r.line, Code: l.GetCode(), Link: l}, nil)
+				more = more && yield(Row{Line: r.line, Code: l.GetCode(), Link: l, Fields: f.fieldsOf(r)}, nil)
 			}
 			return more
 		})

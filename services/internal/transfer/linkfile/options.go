@@ -21,6 +21,8 @@ type Options struct {
 	Encoding string
 	// Sheet (--sheet) is the name of a workbook's sheet, or its number from 1.
 	Sheet string
+	// Update (--update) reads the file as changes to links. It then needs no destinations, and each Row has Fields.
+	Update bool
 	// Progress, if set, is told how many bytes Rows has read. total is 0 if it is unknown.
 	Progress func(done, total int64)
 }
@@ -76,7 +78,7 @@ func (o Options) check() error {
 		if !slices.Contains(Fields(), field) {
 			return fmt.Errorf("--column names the unknown field %q; the fields are %v", field, Fields())
 		}
-		if field == fieldURL && leftOut(header) {
+		if field == fieldURL && leftOut(header) && !o.Update {
 			return fmt.Errorf("--column cannot leave out %s: every link needs a destination", field)
 		}
 	}

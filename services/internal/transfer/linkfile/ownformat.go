@@ -31,6 +31,16 @@ var ownColumns = func() []protoreflect.FieldDescriptor {
 	return all
 }()
 
+// ownColumnNamed returns the column of kurz's own CSV that has a folded name, or "".
+func ownColumnNamed(name string) Field {
+	for _, fd := range ownColumns {
+		if fold(fd.TextName()) == name {
+			return Field(fd.Name())
+		}
+	}
+	return ""
+}
+
 // formatOwn returns a field as the text of a cell. It uses JSON only where plain text would lose something.
 func formatOwn(m protoreflect.Message, fd protoreflect.FieldDescriptor) (string, error) {
 	if !m.Has(fd) && fd.Kind() != protoreflect.BoolKind && fd.Name() != "clicks" {

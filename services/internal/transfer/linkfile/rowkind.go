@@ -31,12 +31,20 @@ func (l *layout) kindOf(r *record) rowKind {
 			return commentRow
 		}
 		return headingRow
-	case !l.headerless && url == l.header[l.url] && trim(r.at(0).text) == l.header[0]:
+	case l.repeatsHeader(r):
 		return headingRow
-	case r.filled() > 1 && (url == "" || r.firstFilled() == l.url && !l.source.own) && totals[fold(r.at(r.firstFilled()).text)]:
+	case l.url >= 0 && r.filled() > 1 && (url == "" || r.firstFilled() == l.url && !l.source.own) && totals[fold(r.at(r.firstFilled()).text)]:
 		return totalRow
 	}
 	return linkRow
+}
+
+func (l *layout) repeatsHeader(r *record) bool {
+	other := l.url
+	if other < 0 {
+		other = l.bindings[len(l.bindings)-1].column
+	}
+	return !l.headerless && r.at(other).url() == l.header[other] && trim(r.at(0).text) == l.header[0]
 }
 
 // isRemark reports whether a row is a comment, a code fence or Excel's "sep=" line.

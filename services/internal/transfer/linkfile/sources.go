@@ -35,8 +35,10 @@ type source struct {
 	handWritten, optionalCells bool
 }
 
+var ownSource = source{name: "kurz", own: true, signs: []string{"code url customalias"}}
+
 var sources = []source{
-	{name: "kurz", own: true, signs: []string{"code url customalias"}},
+	ownSource,
 	{name: "Kutt", signs: []string{"address target"}, headers: map[string]Field{"address": fieldCode}},
 	{
 		name: "golink", golink: true, signs: []string{"short long lastedit", "short long owner", "short long created"},

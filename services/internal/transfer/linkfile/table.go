@@ -47,6 +47,8 @@ func blank(cells []cell) bool { return !slices.ContainsFunc(cells, cell.isFilled
 type record struct {
 	line  int
 	cells []cell
+	// keys lists the columns for which a row of JSON has a key, even if its value is empty.
+	keys []int
 	// unterminated is set if the file ends in this row, without a line end.
 	unterminated bool
 	err          error

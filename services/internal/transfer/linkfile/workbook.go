@@ -63,7 +63,7 @@ func (f *File) openWorkbook(archive *zip.Reader, mainPart string) (*table, error
 	}
 	want := f.options.Sheet
 	if want == "" {
-		return b.chooseSheet(f.options.Columns)
+		return b.chooseSheet(f.options)
 	}
 	var names []string
 	for _, s := range b.sheets {
@@ -80,7 +80,7 @@ func (f *File) openWorkbook(archive *zip.Reader, mainPart string) (*table, error
 }
 
 // chooseSheet finds the one visible sheet that holds links. It prefers sheets with rows, then those with a header.
-func (b *workbook) chooseSheet(columns map[Field]string) (*table, error) {
+func (b *workbook) chooseSheet(o Options) (*table, error) {
 	var (
 		best    *table
 		names   []string
@@ -91,11 +91,11 @@ func (b *workbook) chooseSheet(columns map[Field]string) (*table, error) {
 		if s.State == "hidden" || s.State == "veryHidden" {
 			continue
 		}
-		t, err := s.open(columns)
+		t, err := s.open(o.Columns)
 		if _, damaged := errors.AsType[damagedError](err); damaged {
 			return nil, err
 		} else if err == nil {
-			_, err = newLayout(t, columns)
+			_, err = newLayout(t, o)
 		}
 		if err != nil {
 			if errors.Is(failure, errEmpty) {

@@ -117,12 +117,16 @@ func detailsOf(e *kurzv1.AuditEvent) string {
 		add("by " + name)
 	}
 	for _, c := range auditdiff.Changes(e, func(t time.Time) string { return t.Format(time.RFC3339) }) {
-		add(fmt.Sprintf("%s: %s -> %s", strings.TrimSpace(c.Field+" "+c.Item), cmp.Or(c.Before, "(none)"), cmp.Or(c.After, "(none)")))
+		add(changeText(strings.TrimSpace(c.Field+" "+c.Item), c.Before, c.After))
 		for _, excerpt := range c.Excerpts() {
 			add(fmt.Sprintf("    …%s… -> …%s…", excerpt.Before, excerpt.After))
 		}
 	}
 	return lines.String()
+}
+
+func changeText(field, before, after string) string {
+	return fmt.Sprintf("%s: %s -> %s", field, cmp.Or(before, "(none)"), cmp.Or(after, "(none)"))
 }
 
 func subject(e *kurzv1.AuditEvent, linkName func(*kurzv1.Link) string) string {

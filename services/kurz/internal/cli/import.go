@@ -19,7 +19,8 @@ import (
 
 type importCommand struct {
 	File      string            `arg:"" help:"CSV, TSV, JSON, JSON Lines, XLSX or a list of URLs, which may be gzipped. Use - for standard input."`
-	DryRun    bool              `env:"-" help:"Print the report without importing anything."`
+	Update    bool              `env:"-" help:"Also change the links that exist, in the columns that the file has."`
+	DryRun    bool              `env:"-" help:"Print the report without importing or changing anything."`
 	Domain    string            `env:"-" placeholder:"HOST" help:"Put the links on this short domain, even if the file names another."`
 	MapDomain map[string]string `env:"-" mapsep:"none" placeholder:"FROM=TO" help:"Put one source domain's links on a short domain; an empty TO is the default one. Can be repeated."`
 	Owner     string            `env:"-" placeholder:"PERSON" help:"Who will own the new links: a member's id or e-mail address."`
@@ -54,7 +55,12 @@ func (c *importCommand) Run(ctx context.Context) error {
 	}
 	if !c.JSON {
 		options.Refused = func(r importer.Remark) { bar.say(os.Stdout, "Refused "+r.String()) }
-		options.Warned = func(r importer.Remark) { bar.say(os.Stdout, "Changed "+r.String()) }
+		warned := "Changed "
+		if c.Update {
+			warned = "Warning for "
+		}
+		options.Warned = func(r importer.Remark) { bar.say(os.Stdout, warned+r.String()) }
+		options.Updated = func(u importer.Update) { c.printUpdate(bar, u) }
 	}
 	return c.call(func(kurz *client.Client) error {
 		if options.OwnerID, err = c.personID(ctx, kurz, c.Owner); err != nil {
@@ -84,7 +90,8 @@ func (c *importCommand) Run(ctx context.Context) error {
 }
 
 func (c *importCommand) fileOptions() (o linkfile.Options, err error) {
-	o = linkfile.Options{DateOrder: linkfile.DateOrder(c.DateOrder), Encoding: c.Encoding, Sheet: c.Sheet, Columns: map[linkfile.Field]string{}}
+	o = linkfile.Options{DateOrder: linkfile.DateOrder(c.DateOrder), Encoding: c.Encoding, Sheet: c.Sheet, Update: c.Update}
+	o.Columns = map[linkfile.Field]string{}
 	for name, header := range c.Column {
 		field := linkfile.Field(strings.ToLower(strings.TrimSpace(name)))
 		if !slices.Contains(linkfile.Fields(), field) {
@@ -98,6 +105,17 @@ func (c *importCommand) fileOptions() (o linkfile.Options, err error) {
 		}
 	}
 	return o, nil
+}
+
+func (c *importCommand) printUpdate(bar *progress, u importer.Update) {
+	verb := "Updated"
+	if c.DryRun {
+		verb = "Would update"
+	}
+	bar.say(os.Stdout, fmt.Sprintf("%s line %d (%s):", verb, u.Line, u.Code))
+	for _, change := range u.Changes {
+		bar.say(os.Stdout, "    "+changeText(change.Field, change.Before, change.After))
+	}
 }
 
 func (c *importCommand) print(r *importer.Report) error {
@@ -116,7 +134,11 @@ func (c *importCommand) print(r *importer.Report) error {
 	if r.Disabled > 0 {
 		lines = append(lines, fmt.Sprintf("%s came in disabled, because the file says disabled or archived. A disabled link does not redirect.", counted(r.Disabled, "link")))
 	}
-	lines = append(lines, fmt.Sprintf("%d imported, %d already here, %d refused.", r.Imported, r.Present, r.Refused))
+	if r.Update {
+		lines = append(lines, fmt.Sprintf("%d updated, %d imported, %d unchanged, %d refused.", r.Updated, r.Imported, r.Present, r.Refused))
+	} else {
+		lines = append(lines, fmt.Sprintf("%d imported, %d already here, %d refused.", r.Imported, r.Present, r.Refused))
+	}
 	if r.DryRun {
 		lines = append(lines, "This was a dry run: nothing was written.")
 	}

@@ -12,7 +12,7 @@ import (
 
 // importForm holds the options of kurz import. Its inputs are named after the flags.
 type importForm struct {
-	DryRun                                   bool
+	DryRun, Update                           bool
 	Domain, DateOrder, Zone, Encoding, Sheet string
 	// MapDomains and Columns have one name=value pair on each line.
 	MapDomains, Columns string
@@ -22,14 +22,14 @@ func readImportForm(values url.Values) importForm {
 	return importForm{
 		DryRun: values.Get("action") != "import", Domain: values.Get("domain"), DateOrder: values.Get("date-order"),
 		Zone: values.Get("time-zone"), Encoding: values.Get("encoding"), Sheet: values.Get("sheet"),
-		MapDomains: values.Get("map-domain"), Columns: values.Get("column"),
+		MapDomains: values.Get("map-domain"), Columns: values.Get("column"), Update: values.Get("update") != "",
 	}
 }
 
 func (f importForm) options() (importer.Options, web.FormError) {
 	o := importer.Options{
 		DryRun: f.DryRun, Domain: f.Domain,
-		File: linkfile.Options{DateOrder: linkfile.DateOrder(f.DateOrder), Encoding: f.Encoding, Sheet: f.Sheet},
+		File: linkfile.Options{DateOrder: linkfile.DateOrder(f.DateOrder), Encoding: f.Encoding, Sheet: f.Sheet, Update: f.Update},
 	}
 	var ok bool
 	if f.Zone != "" {
@@ -60,8 +60,8 @@ func readPairs[Name ~string](text string) (pairs map[Name]string, ok bool) {
 	return pairs, true
 }
 
-// Used reports whether any option is set.
-func (f importForm) Used() bool { return f != importForm{DryRun: f.DryRun} }
+// Used reports whether any of the folded options is set.
+func (f importForm) Used() bool { return f != importForm{DryRun: f.DryRun, Update: f.Update} }
 
 // DateOrders are the options of the date order.
 func (f importForm) DateOrders() []web.Choice {
