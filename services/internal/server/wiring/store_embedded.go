@@ -40,7 +40,7 @@ func (embeddedBackend) check(context.Context) error                   { return n
 func (b embeddedBackend) close() error                                { return b.db.Close() }
 
 func (b embeddedBackend) start(_ context.Context, p *process.Process) error {
-	p.Go("verify the store's files", b.db.Scrub)
+	p.Go("verify the store's files", b.db.VerifyDaily)
 	telemetry.Gauge("kurz.store.damaged_files", "Files of the embedded store that are known to be damaged.",
 		func() float64 { return float64(b.db.DamagedFiles()) })
 	telemetry.Gauge("kurz.store.disk_free_bytes", "Free space on the embedded store's disk.",

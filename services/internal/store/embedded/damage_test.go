@@ -473,15 +473,15 @@ func TestDamageToEssentialDocumentsRefusesTheStart(t *testing.T) {
 	}
 }
 
-func TestScrubFindsDamageThatNobodyReads(t *testing.T) {
+func TestDailyCheckFindsDamageThatNobodyReads(t *testing.T) {
 	db := openOn(t, withDamagedTable(t, incompressibleDocument()), sampleDir)
 	if n := db.DamagedFiles(); n != 0 {
-		t.Fatalf("%d damaged files are known before the scrub", n)
+		t.Fatalf("%d damaged files are known before the check", n)
 	}
 	ctx, stop := context.WithCancel(t.Context())
 	done := make(chan error)
-	go func() { done <- db.Scrub(ctx) }()
-	eventually.True(t, "the scrub to find the damage", func() bool { return db.DamagedFiles() == 1 })
+	go func() { done <- db.VerifyDaily(ctx) }()
+	eventually.True(t, "the check to find the damage", func() bool { return db.DamagedFiles() == 1 })
 	stop()
 	must(t, <-done)
 }

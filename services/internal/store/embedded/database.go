@@ -4,6 +4,7 @@ import (
 	"errors"
 	"log/slog"
 	"math"
+	"sync/atomic"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -46,6 +47,7 @@ type database struct {
 	witness     *witness
 	compactions *compactionScheduler
 	damaged     damagedFiles
+	scrubbing   atomic.Bool
 
 	// previousStart and thisStart are the numbers of the options files that pebble wrote when the database
 	// was last opened for writing before this process, and in it. thisStart is set with writable.
@@ -83,6 +85,8 @@ func (d *database) pebbleOptions(fs vfs.FS) *pebble.Options {
 	// If a damaged table keeps compactions from finishing, pebble would stop all writes for good. So its
 	// limit is turned off, and compactionScheduler.awaitBacklog delays writers instead.
 	opts.L0StopWritesThreshold = math.MaxInt32
+	// Pebble then starts a manifest as soon as the old one is mostly about deleted tables, which a scrub needs.
+	opts.MaxManifestFileSize = 1
 	opts.EventListener = &pebble.EventListener{
 		// By default pebble exits on corruption, but one bad block should fail only the reads that need it.
 		DataCorruption:  func(info pebble.DataCorruptionInfo) { d.damaged.add(info.Path, info.Details) },
@@ -110,7 +114,7 @@ func (d *database) openReadOnly() (err error) {
 func (d *database) openWritable(space *diskSpace) (err error) {
 	fs := waitingFS{d.fs, space}
 	d.witness.fs = fs
-	d.writeFS = tunedFS{witnessFS{fs, d.witness}}
+	d.writeFS = scrubbingFS{tunedFS{witnessFS{fs, d.witness}}, &d.scrubbing}
 	opts := d.pebbleOptions(d.writeFS)
 	opts.Experimental.CompactionScheduler = d.compactions
 	if d.writable, err = pebble.Open(d.dir, opts); err != nil {

@@ -39,6 +39,7 @@ type DB struct {
 	changes   *changes
 	inserter  *inserter
 	counters  *counters
+	scrubber  *scrubber
 	log       *slog.Logger
 
 	// dumping is read-locked during a dump, which can take long. becomeWritable waits for dumps on this lock
@@ -152,6 +153,7 @@ func (db *DB) start() error {
 	db.changes = newChanges(outbox)
 	db.inserter = startInserter(outbox, db.changes.closed)
 	db.counters = openCounters(db.databases[1], db.gate, db.log)
+	db.scrubber = newScrubber(db)
 	return nil
 }
 
@@ -187,6 +189,7 @@ func (db *DB) maintain() {
 		db.background.Go(func() { every(compactionCheckInterval, db.changes.closed, d.checkCompactions) })
 		db.background.Go(func() { every(witnessInterval, db.changes.closed, d.updateWitness) })
 	}
+	db.background.Go(func() { db.scrubber.run(db.changes.closed) })
 }
 
 // Stores returns the stores, which work until Close.
@@ -199,6 +202,7 @@ func (db *DB) Stores() store.Stores {
 		State:    documents{db.records, statePrefix},
 		Counters: db.counters,
 		Backups:  backups{db},
+		Scrubber: db.scrubber,
 	}
 }
 

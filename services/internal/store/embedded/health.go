@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	scrubInterval = 24 * time.Hour
-	// At scrubBytesPerSecond, verifying ten million links takes about five minutes.
-	scrubBytesPerSecond = 8 << 20
+	verifyInterval = 24 * time.Hour
+	// At verifyBytesPerSecond, verifying ten million links takes about five minutes.
+	verifyBytesPerSecond = 8 << 20
 )
 
 // DamagedFiles returns how many tables are known to be damaged.
@@ -36,23 +36,23 @@ func (db *DB) FreeBytes() uint64 {
 // CheckRoom returns store.ErrDiskFull if a write under ctx would be refused.
 func (db *DB) CheckRoom(ctx context.Context) error { return db.gate.space.admit(ctx) }
 
-// Scrub verifies every table when it is called and then once a day, until ctx ends. That way, damage to a
+// VerifyDaily verifies every table when it is called and then once a day, until ctx ends. That way, damage to a
 // record that nobody reads is found while a backup still has the record.
-func (db *DB) Scrub(ctx context.Context) error {
-	limiter := rate.NewLimiter(scrubBytesPerSecond, scrubBytesPerSecond/8)
+func (db *DB) VerifyDaily(ctx context.Context) error {
+	limiter := rate.NewLimiter(verifyBytesPerSecond, verifyBytesPerSecond/8)
 	for {
 		for _, d := range db.databases {
-			if err := db.scrub(ctx, d, limiter); err != nil && ctx.Err() == nil {
+			if err := db.verifyTables(ctx, d, limiter); err != nil && ctx.Err() == nil {
 				d.log.Warn("could not verify the database's files", "error", err)
 			}
 		}
-		if clock.Sleep(ctx, scrubInterval) != nil {
+		if clock.Sleep(ctx, verifyInterval) != nil {
 			return nil //nolint:nilerr // Being stopped is not a failure.
 		}
 	}
 }
 
-func (db *DB) scrub(ctx context.Context, d *database, limiter *rate.Limiter) error {
+func (db *DB) verifyTables(ctx context.Context, d *database, limiter *rate.Limiter) error {
 	if err := db.gate.enter(ctx); err != nil {
 		return err
 	}

@@ -4,12 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
 	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
+
+const ingestionPrefix = "ingest-"
 
 // ingestion is a keyWriter that writes tables, which the database then ingests atomically. It writes one
 // table for each key prefix, and the keys of each prefix must be written in ascending order. A database may
@@ -34,7 +37,7 @@ func (in *ingestion) write(key []byte, add func(*sstable.Writer) error) error {
 	w := in.writers[key[0]]
 	if w == nil {
 		// Pebble ignores a file of this name. If a crash left one behind, it is overwritten.
-		path := in.fs.PathJoin(in.dir, fmt.Sprintf("ingest-%c.sst", key[0]))
+		path := in.fs.PathJoin(in.dir, fmt.Sprintf("%s%c.sst", ingestionPrefix, key[0]))
 		f, err := in.fs.Create(path, vfs.WriteCategoryUnspecified)
 		if err != nil {
 			return err
@@ -76,4 +79,17 @@ func (in *ingestion) discard() {
 	for _, path := range in.paths {
 		_ = in.fs.Remove(path)
 	}
+}
+
+// removeAbandonedIngestion removes the files of an ingestion that a crash interrupted.
+func (c *counters) removeAbandonedIngestion() error {
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	names, err := c.db.fs.List(c.db.dir)
+	for _, name := range names {
+		if strings.HasPrefix(name, ingestionPrefix) {
+			err = errors.Join(err, c.db.fs.Remove(c.db.fs.PathJoin(c.db.dir, name)))
+		}
+	}
+	return err
 }
