@@ -19,7 +19,8 @@ import (
 // them invalidates the cached data sets.
 var formatSources = []string{
 	"go.mod", "pkg/shortcode", "proto/kurz/stored", "services/create/internal/events", "services/create/internal/links",
-	"services/internal/api/auth", "services/internal/base/envelope", "services/internal/model/link", "services/internal/store/embedded",
+	"services/internal/api/auth", "services/internal/base/envelope", "services/internal/model/link", "services/internal/store/terms.go",
+	"services/internal/store/embedded",
 	"services/internal/stream/local", "services/e2e/cmd/bench/fill.go", "services/e2e/cmd/bench/internal/load/links.go",
 }
 
@@ -123,7 +124,7 @@ func (b *bench) load(ctx context.Context, dir string, r datasetSpec) error {
 			return err
 		}
 	}
-	// The first wait is for the audit log. The restart flushes the write-ahead log to tables, and
+	// The first wait is for the audit log and the indexes. The restart flushes the write-ahead log to tables, and
 	// the second wait is for the compactions that this causes.
 	window := min(b.run/2, time.Second)
 	if err := errors.Join(awaitQuiet(ctx, s.pid, window), s.stop(ctx), s.edge.Start(ctx)); err != nil {

@@ -19,6 +19,12 @@ import (
 // fillBatch is larger than the API allows, because a larger commit costs less for each link.
 const fillBatch = 10_000
 
+// Only the oldest link of a set that fillStore writes has this word and this tag.
+const (
+	oldestWord = "marzipan"
+	oldestTag  = "heirloom"
+)
+
 // fillStore writes links directly to a data directory's store, and puts their codes in codes. They
 // get the same records and indexes as links created through the API, but no audit rows.
 func fillStore(ctx context.Context, dataDir string, codes []byte) error {
@@ -69,9 +75,13 @@ func insertLinks(ctx context.Context, links store.Links, first int, codes []byte
 func newLink(i int) link.Link {
 	const actor = "admin"
 	now, token := link.TruncateTime(time.Now()), link.NewToken()
-	return link.Link{
+	l := link.Link{
 		Ref: link.Ref{Code: link.RandomCode()}, Settings: link.Settings{URL: load.Destination(i), RedirectStatus: http.StatusFound},
 		Kind: link.Exact, Workspace: link.DefaultWorkspace, Version: 1, CreatedAt: now, UpdatedAt: now,
 		CreatedBy: actor, CreateToken: token, LastWrite: link.Write{Token: token, Actor: actor, Region: "local"},
 	}
+	if i == 0 {
+		l.Title, l.Tags, l.CreatedAt = "The "+oldestWord+" recipe", []string{oldestTag}, now.Add(-time.Hour)
+	}
+	return l
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 	"github.com/kurz-links/kurz/services/e2e/cmd/bench/internal/load"
 )
 
@@ -96,39 +95,4 @@ func (b *bench) scale(ctx context.Context) error {
 		byCPU(fmt.Sprintf("Uniform reads%s, %.0f%% misses", at, 100-100*uniform.hitShare()), uniform, cached, "cached", 0.4),
 	)
 	return cached.checkTier(0.99)
-}
-
-// list times one page, from request to reply, on both servers in turn.
-func (b *bench) list(ctx context.Context) error {
-	small, large, err := b.startSizes(ctx)
-	if err != nil {
-		return err
-	}
-	const pageSize = 50
-	for _, page := range []struct {
-		work, query string
-		links       int
-	}{
-		{"A list page", "", pageSize},
-		{"A search page, common word", "newsletter", pageSize},
-		{"A search page, no match", "no-such-word", 0},
-	} {
-		var times [2][]float64
-		for range 5 * b.runs {
-			for i, s := range []loadedServer{small, large} {
-				start := time.Now()
-				reply, err := s.api.ListLinks(ctx, &kurzv1.ListLinksRequest{PageSize: pageSize, Query: page.query})
-				times[i] = append(times[i], millis(time.Since(start)))
-				if got := len(reply.GetLinks()); err != nil || got != page.links {
-					return errors.Join(fmt.Errorf("%s has %d links, not %d", page.work, got, page.links), err)
-				}
-			}
-		}
-		few, many := median(times[0]), median(times[1])
-		b.add(row{
-			work: page.work + ", at " + number(large.links.Count) + " links",
-			kurz: number(many) + " ms", peer: number(few) + " ms at " + number(small.links.Count),
-		}.atMost(many/few, 2))
-	}
-	return nil
 }
