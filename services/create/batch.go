@@ -42,7 +42,7 @@ func (s *linkServer) BatchCreateLinks(ctx context.Context, req *kurzv1.BatchCrea
 		if row.Err == nil {
 			out := fromLink(&row.Link, s.origin, s.links.Now())
 			// A repeat under an idempotency key can return links whose domain has since been retired.
-			if err := s.markRetired(ctx, &row.Link, out); err != nil {
+			if err := s.addState(ctx, &row.Link, out); err != nil {
 				return nil, err
 			}
 			created = append(created, out)

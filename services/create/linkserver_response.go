@@ -31,12 +31,11 @@ func (s *linkServer) toListItem(ctx context.Context, l *link.Link) (out *kurzv1.
 	if out.ClicksUsed, err = s.links.ClicksUsed(ctx, l); err != nil {
 		return nil, err
 	}
-	return out, s.markRetired(ctx, l, out)
+	return out, s.addState(ctx, l, out)
 }
 
-// markRetired records in out whether l's domain is retired and whether its workspace is suspended, and sets the
-// state that users see.
-func (s *linkServer) markRetired(ctx context.Context, l *link.Link, out *kurzv1.Link) error {
+// addState sets the state that users see, and whether l's domain is retired and its workspace suspended.
+func (s *linkServer) addState(ctx context.Context, l *link.Link, out *kurzv1.Link) error {
 	if err := s.links.Domains.Load(ctx); err != nil {
 		return fmt.Errorf("read the domains: %w", err)
 	}

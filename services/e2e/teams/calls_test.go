@@ -94,7 +94,13 @@ func callsAt(v target) []call {
 		call{linksWrite, &kurzv1.ImportLinksRequest{Links: []*kurzv1.PortableLink{{Url: elsewhere, Code: "health/live", Domain: v.domain}}}},
 		call{statsRead, &kurzv1.GetWorkspaceStatsRequest{}},
 		call{anyKey, &kurzv1.GetCallerRequest{}},
-		call{adminOnly, &kurzv1.LookUpLinkRequest{ShortUrl: v.domain + "/" + v.branded}},
+		call{linksRead, &kurzv1.LookUpLinkRequest{ShortUrl: v.domain + "/" + v.branded}},
+		call{linksRead, &kurzv1.ListLinksRequest{Query: "https://" + v.domain + "/" + v.branded}},
+		call{linksRead, &kurzv1.ListLinksRequest{Domain: v.domain}},
+		call{linksRead, &kurzv1.ListTagsRequest{}},
+		call{linksWrite, &kurzv1.BatchUpdateLinksRequest{Links: []*kurzv1.LinkUpdate{{Code: v.code, Url: elsewhere}}, AddTags: []string{"added"}}},
+		call{linksWrite, &kurzv1.BatchDeleteLinksRequest{Links: []*kurzv1.LinkName{{Code: v.branded, Domain: v.domain}}}},
+		call{linksRead, &kurzv1.ListLinksRequest{State: kurzv1.LinkState_LINK_STATE_DELETED}},
 
 		call{linksRead, &kurzv1.ListLinksRequest{OwnerId: v.member}},
 		call{linksRead, &kurzv1.ListOwnersRequest{}},
@@ -134,6 +140,11 @@ func callsAt(v target) []call {
 		call{adminOnly, &kurzv1.RetireDomainRequest{Host: v.domain}},
 
 		call{workspaceAdmin, &kurzv1.CreateWebhookRequest{Url: v.receiver, WorkspaceId: v.workspace}},
+
+		call{workspaceAdmin, &kurzv1.PurgeLinkRequest{Code: v.code}},
+		call{adminOnly, &kurzv1.DeleteUserRequest{UserId: v.heir}},
+		call{adminOnly, &kurzv1.UpdateWorkspaceRequest{Id: v.partner, Workspace: &kurzv1.WorkspaceChanges{Suspended: true}}},
+		call{adminOnly, &kurzv1.DeleteWorkspaceRequest{Id: v.partner}},
 	)
 }
 

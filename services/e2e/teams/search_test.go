@@ -2,6 +2,9 @@ package teams
 
 import (
 	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
 	"testing"
 	"time"
 
@@ -49,5 +52,43 @@ func TestSearchByTextTagCreatorAndDate(t *testing.T) {
 		sameList(t, "pages of one", tm.search(t, "query=spring&page_size=1"), codesOf(named, shop, report))
 		tm.edit(t, report, `{"tags":["web"]}`)
 		sameList(t, "the new tag", tm.search(t, "tag=web"), codesOf(shop, report))
+	})
+}
+
+func TestSearchByShortURLTagsDomainAndState(t *testing.T) {
+	onBoth(t, func(t *testing.T, k *kurz) {
+		tm := k.newTeam(t)
+		reader, domain := k.with(tm.newKey(t, "", linksRead)), tm.newDomain(t)
+		books := tm.create(t, &newLink{Url: "https://bücher.example/", Tags: []string{"print", "web"}})
+		branded := tm.create(t, &newLink{Url: newURL(), Alias: unique("café"), Domain: domain, Tags: []string{"web"}, Disabled: true})
+		once, unused := tm.create(t, &newLink{Url: newURL(), MaxClicks: 1}), tm.create(t, &newLink{Url: newURL(), MaxClicks: 1, Title: "unused"})
+		equal(t, "status of the only click", k.edge.Get(t, once.GetCode()).Status, http.StatusFound)
+		deleted := tm.create(t, &newLink{Url: newURL(), Tags: []string{"print", "gone"}})
+		tm.remove(t, deleted)
+
+		for query, want := range map[string]*kurzv1.Link{
+			"query=" + url.QueryEscape(books.GetShortUrl()):          books,
+			"query=" + url.QueryEscape(domain+"/"+branded.GetCode()): branded,
+			"query=" + url.QueryEscape("bücher"):                     books,
+			"tags=WEB&tags=print":                                    books,
+			"domain=" + domain:                                       branded,
+			"state=LINK_STATE_DISABLED":                              branded,
+			"state=LINK_STATE_EXPIRED":                               once,
+			"state=LINK_STATE_ACTIVE&query=unused":                   unused,
+			"state=LINK_STATE_DELETED&tag=print":                     deleted,
+		} {
+			sameList(t, query, reader.search(t, query), codesOf(want))
+		}
+		refused(t, reader.get(t, "/v1/links?state=gone"), http.StatusBadRequest, "state")
+
+		var tags []string
+		for token, more := "", true; more; more = token != "" {
+			page := decode(t, reader.get(t, "/v1/tags?page_size=1&page_token="+token), new(kurzv1.ListTagsResponse))
+			for _, tag := range page.GetTags() {
+				tags = append(tags, fmt.Sprint(tag.GetName(), " ", tag.GetLinks()))
+			}
+			token = page.GetNextPageToken()
+		}
+		sameList(t, "the tags", tags, []string{"print 1", "web 2"})
 	})
 }

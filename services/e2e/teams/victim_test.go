@@ -42,7 +42,7 @@ func (k *kurz) newVictim(t *testing.T) victim {
 	owner, heir := k.colleague(t, tm, "member"), k.colleague(t, tm, "member")
 	invitation := decode(t, tm.post(t, "/v1/invitations", &kurzv1.CreateInvitationRequest{Email: unique("invited") + "@example.com"}), new(kurzv1.Invitation))
 	links := []*kurzv1.Link{
-		tm.create(t, &newLink{Url: newURL(), Alias: unique("shared"), Title: title, OwnerId: owner.ID}),
+		tm.create(t, &newLink{Url: newURL(), Alias: unique("shared"), Title: title, Tags: []string{title}, OwnerId: owner.ID}),
 		tm.create(t, &newLink{Url: newURL(), Alias: unique("branded"), Title: title, OwnerId: owner.ID, Domain: domain}),
 	}
 	return victim{

@@ -2,6 +2,7 @@ package links
 
 import (
 	"context"
+	"sync"
 	"testing"
 
 	"github.com/kurz-links/kurz/services/internal/model/link"
@@ -56,10 +57,10 @@ func TestHandingOnResumesAndChangesEachLinkOnce(t *testing.T) {
 func TestHandingOnUndoesNoConcurrentEdit(t *testing.T) {
 	f, _ := newStaffedFixture(t)
 	retitled, released := Name(f.create(ownedBy(member.UserID), "").Ref), Name(f.create(ownedBy(member.UserID), "").Ref)
-	f.Links = hookedList{f.Links, func() {
+	f.Links = hookedList{f.Links, sync.OnceFunc(func() {
 		f.must(f.Update(t.Context(), member, retitled, Edit{Setters: []func(*link.Settings){func(s *link.Settings) { s.Title = "new" }}}))
 		f.must(f.Update(t.Context(), owner, released, Edit{OwnerID: new("")}))
-	}}
+	})}
 	if changed, next, err := f.HandOn(t.Context(), owner, member.UserID, colleague.UserID, ""); changed != 1 || next != "" || err != nil {
 		t.Errorf("got %d, %q, %v; want 1 link", changed, next, err)
 	}
@@ -68,5 +69,17 @@ func TestHandingOnUndoesNoConcurrentEdit(t *testing.T) {
 	}
 	if l := f.must(f.Find(t.Context(), released)); l.OwnerID != "" {
 		t.Errorf("the link that was given to nobody belongs to %q", l.OwnerID)
+	}
+}
+
+func TestHandingOnIncludesTheBin(t *testing.T) {
+	f, _ := newStaffedFixture(t)
+	name := Name(f.create(ownedBy(member.UserID), "").Ref)
+	f.must(f.Delete(t.Context(), owner, name))
+	if changed, next, err := f.HandOn(t.Context(), owner, member.UserID, colleague.UserID, ""); changed != 1 || next != "" || err != nil {
+		t.Errorf("got %d, %q, %v; want 1 link", changed, next, err)
+	}
+	if l := f.must(f.Restore(t.Context(), owner, name)); l.OwnerID != colleague.UserID {
+		t.Errorf("the restored link belongs to %q", l.OwnerID)
 	}
 }

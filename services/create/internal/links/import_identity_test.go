@@ -20,6 +20,7 @@ var notIdentifying = map[string]string{
 	"Link.CreatorUserID":  "it depends on the importing key",
 	"Link.OwnerID":        "it depends on the importing key",
 	"Link.DeletedAt":      "no file has it",
+	"Link.PurgedAt":       "no file has it",
 	"Link.BlockReason":    "it only explains BlockedAt",
 	"Link.CreateToken":    "the import sets it",
 	"Link.LastWrite":      "the import sets it",

@@ -122,8 +122,9 @@ func TestFilterPicksByStateAndDomain(t *testing.T) {
 	_, _, err := f.List(t.Context(), owner, Filter{Domain: "https://go.example/"}, 0, "")
 	wantField(t, err, "domain")
 
-	if _, err := f.Domains.Edit(t.Context(), "go.example", func(d *domains.Domain) error { d.Retired = true; return nil }); err != nil {
+	if _, err := f.Domains.Edit(t.Context(), "go.example", func(d *domains.Domain) error { d.RetiredAt = noon; return nil }); err != nil {
 		t.Fatal(err)
 	}
+	wantErr(t, f.Domains.AwaitPropagation(t.Context()), nil)
 	f.wantFound(Filter{State: link.Disabled}, "disabled", "go.example/branded")
 }
