@@ -124,6 +124,11 @@ func (c *consumer) step(ctx context.Context) (backlog bool, err error) {
 	if !ok {
 		return false, nil
 	}
+	if s.growing {
+		if err := c.endIfOld(s); err != nil {
+			return false, fmt.Errorf("click log: %w", err)
+		}
+	}
 	if c.cursorUnsaved {
 		if err := c.cursor.save(c.dir); err != nil {
 			return false, fmt.Errorf("click log: %w", err)

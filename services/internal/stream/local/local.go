@@ -32,6 +32,9 @@ type limits struct {
 	batchBytes  int64
 	// interval is the pause between batches, unless there is a backlog.
 	interval time.Duration
+	// segmentAge is how old a segment may get before it is ended so that it can be deleted. Without that limit,
+	// a quiet server would keep counted clicks, and so those of purged links, for months.
+	segmentAge time.Duration
 	// drain is how long Consume goes on after its context ends.
 	drain time.Duration
 }
@@ -42,6 +45,7 @@ var defaultLimits = limits{
 	batchClicks:  128 << 10,
 	batchBytes:   4 << 20,
 	interval:     500 * time.Millisecond,
+	segmentAge:   30 * time.Second,
 	drain:        10 * time.Second,
 }
 

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -402,4 +403,31 @@ func BenchmarkClick(b *testing.B) {
 		must(b, l.Consume(ended(), func(context.Context, stream.Batch) error { return nil }))
 	}
 	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*len(clicks)), "ns/click")
+}
+
+func TestCountedClicksLeaveTheDiskOfAQuietServer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		l := openLog(t, dir)
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		var counted atomic.Int64
+		go func() {
+			_ = l.Consume(ctx, func(_ context.Context, b stream.Batch) error {
+				counted.Add(int64(len(b.Clicks)))
+				return nil
+			})
+		}()
+		for n := range int64(2) {
+			publish(t, l, n)
+			time.Sleep(defaultLimits.segmentAge / 2)
+			if files := segmentFiles(t, dir); len(files) != 1 {
+				t.Fatalf("a new segment gave the files %q", files)
+			}
+			time.Sleep(defaultLimits.segmentAge)
+			if files := segmentFiles(t, dir); len(files) > 0 || counted.Load() != n+1 {
+				t.Fatalf("%d clicks were counted, and %q remain", counted.Load(), files)
+			}
+		}
+	})
 }

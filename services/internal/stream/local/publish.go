@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"sync"
+	"time"
 
 	"github.com/kurz-links/kurz/services/internal/base/atomicfile"
 	"github.com/kurz-links/kurz/services/internal/base/envelope"
@@ -116,7 +117,7 @@ func (l *Log) write(record []byte) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if first {
-		l.segments = append(l.segments, segment{number: w.number, growing: true})
+		l.segments = append(l.segments, segment{number: w.number, growing: true, began: time.Now()})
 	}
 	l.segments[len(l.segments)-1].size = w.size
 	return nil
@@ -138,6 +139,19 @@ func (l *Log) endSegment() error {
 	defer l.mu.Unlock()
 	l.segments[len(l.segments)-1].growing = false
 	return err
+}
+
+// endIfOld ends s, unless it is younger than the limit or the publisher has ended it already.
+func (l *Log) endIfOld(s segment) error {
+	if time.Since(s.began) < l.limits.segmentAge {
+		return nil
+	}
+	l.writer.mu.Lock()
+	defer l.writer.mu.Unlock()
+	if l.writer.number != s.number {
+		return nil
+	}
+	return l.endSegment()
 }
 
 func (l *Log) size() (bytes int64) {

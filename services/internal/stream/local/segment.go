@@ -7,6 +7,7 @@ import (
 	"io"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/kurz-links/kurz/services/internal/base/envelope"
 )
@@ -35,6 +36,8 @@ type segment struct {
 	size int64
 	// growing is set while the publisher may add to it.
 	growing bool
+	// began is when the publisher started it. It is zero for a segment of an earlier process.
+	began time.Time
 }
 
 func (l *Log) segmentPath(number uint64) string { return segmentPath(l.dir, number) }
