@@ -46,7 +46,8 @@ resource "aws_s3_bucket_policy" "archive" {
   })
 }
 
-# Analytics may delete files but not their versions, so a wrong retention can be undone for a week.
+# Retention leaves the versions of the files that it deletes, so a wrong one can be undone for a week.
+# Analytics deletes old versions only of the files that it rewrites to erase clicks.
 resource "aws_s3_bucket_versioning" "archive" {
   for_each = local.regions
 

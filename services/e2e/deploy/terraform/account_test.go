@@ -152,6 +152,12 @@ func needs(r *http.Request, body []byte, region, service string) (all []permissi
 		all = append(all, permission{"s3:PutObject", object})
 	case service == "s3" && query.Has("list-type"):
 		all = append(all, permission{"s3:ListBucket", object})
+	case service == "s3" && query.Has("versions"):
+		all = append(all, permission{"s3:ListBucketVersions", object})
+	case service == "s3" && r.Method == http.MethodGet:
+		all = append(all, permission{"s3:GetObject", object})
+	case service == "s3" && r.Method == http.MethodDelete && query.Has("versionId"):
+		all = append(all, permission{"s3:DeleteObjectVersion", object})
 	case service == "s3" && query.Has("delete"):
 		var request struct {
 			Keys []string `xml:"Object>Key"`

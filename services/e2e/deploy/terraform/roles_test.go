@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/kinesis"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	s3types "github.com/aws/aws-sdk-go-v2/service/s3/types"
 
 	"github.com/kurz-links/kurz/services/e2e/internal/rig"
 	"github.com/kurz-links/kurz/services/e2e/internal/rigtest"
@@ -21,12 +22,6 @@ import (
 
 // here is neither the primary region nor the home.
 const here = "eu-west-2"
-
-// unreached is all that a role may do and need not do in this test.
-var unreached = []string{
-	// Compaction deletes hours that are two days old.
-	anyRegion("analytics", permission{"dynamodb:DeleteItem", arnOf(eventualName, here, "counters")}),
-}
 
 // makeResources makes what the module would in a region.
 func (a *account) makeResources(t *testing.T, s state) {
@@ -41,15 +36,38 @@ func (a *account) makeResources(t *testing.T, s state) {
 	_, err := kinesis.NewFromConfig(a.streams.Config()).CreateStream(t.Context(), &kinesis.CreateStreamInput{StreamName: &stream.Name, ShardCount: &stream.Shards})
 	rigtest.Check(t, err)
 
-	buckets := s3.NewFromConfig(a.buckets.Config(), func(o *s3.Options) { o.UsePathStyle = true })
+	buckets := a.s3()
 	for _, b := range resources[struct{ Bucket, Region string }](t, s, "aws_s3_bucket") {
 		if b.Region == here {
 			_, err = buckets.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: &b.Bucket})
+			rigtest.Check(t, err)
+			_, err = buckets.PutBucketVersioning(t.Context(), &s3.PutBucketVersioningInput{
+				Bucket: &b.Bucket, VersioningConfiguration: &s3types.VersioningConfiguration{Status: s3types.BucketVersioningStatusEnabled},
+			})
 			rigtest.Check(t, err)
 			_, err = buckets.PutObject(t.Context(), &s3.PutObjectInput{Bucket: &b.Bucket, Key: new("clicks/day=2020-01-01/kurz-20200101T000000Z-aaaaaaaaaaaaaaaa.parquet")})
 			rigtest.Check(t, err)
 		}
 	}
+}
+
+func (a *account) s3() *s3.Client {
+	return s3.NewFromConfig(a.buckets.Config(), func(o *s3.Options) { o.UsePathStyle = true })
+}
+
+// awaitArchived waits until the archive has a version of a recent file, or until it has none.
+func (a *account) awaitArchived(t *testing.T, want bool) {
+	bucket := fmt.Sprintf("%s-archive-%s-%s", eventualName, accountID, here)
+	eventually.Within(t, eventually.Timeout, func() error {
+		all, err := a.s3().ListObjectVersions(t.Context(), &s3.ListObjectVersionsInput{Bucket: &bucket, Prefix: new("clicks/day=")})
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(all.Versions, func(v s3types.ObjectVersion) bool { return !strings.Contains(*v.Key, "day=2020") }) != want {
+			return fmt.Errorf("the archive has %d versions", len(all.Versions))
+		}
+		return nil
+	})
 }
 
 // provisionEverywhere runs the chart's job of each region.
@@ -97,6 +115,9 @@ func TestServicesRunUnderTheirRolesAndUseAllOfThem(t *testing.T) {
 	}
 	rigtest.Decode[json.RawMessage](t, api.Call(t, http.MethodGet, "/v1/links", ""), http.StatusOK)
 	kurz(t, []string{"KURZ_KEY=" + adminKey}, "backup", filepath.Join(t.TempDir(), "backup.kurz"), "--server", d.GRPC()[0])
+	a.awaitArchived(t, true)
+	rigtest.Decode[json.RawMessage](t, api.Call(t, http.MethodPost, "/v1/links/"+l.Code+":purge", "{}"), http.StatusOK)
+	a.awaitArchived(t, false)
 
 	usedAll := func(but ...string) error {
 		if left := slices.DeleteFunc(a.unused(), func(p string) bool { return slices.Contains(but, p) }); len(left) > 0 {
@@ -107,8 +128,8 @@ func TestServicesRunUnderTheirRolesAndUseAllOfThem(t *testing.T) {
 	// A process deletes its membership as it stops.
 	leaving := permission{"dynamodb:DeleteItem", arnOf(eventualName, here, "state")}
 	eventually.Within(t, eventually.Timeout, func() error {
-		return usedAll(append([]string{anyRegion("create", leaving), anyRegion("analytics", leaving)}, unreached...)...)
+		return usedAll(anyRegion("create", leaving), anyRegion("analytics", leaving))
 	})
 	rigtest.Check(t, d.Stop(t.Context()))
-	rigtest.Check(t, usedAll(unreached...))
+	rigtest.Check(t, usedAll())
 }
