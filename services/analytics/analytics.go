@@ -6,7 +6,6 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/kurz-links/kurz/services/analytics/internal/erasures"
 	"github.com/kurz-links/kurz/services/analytics/internal/hotlinks"
 	"github.com/kurz-links/kurz/services/internal/base/process"
 	"github.com/kurz-links/kurz/services/internal/model/useragent"
@@ -28,14 +27,13 @@ type Parts struct {
 type service struct {
 	Parts
 
-	config   Config
-	process  *process.Process
-	server   grpc.ServiceRegistrar
-	agents   *useragent.Classifier
-	owners   *owners
-	hottest  *hotlinks.Links
-	erasures *erasures.Log
-	eraser   *eraser
+	config  Config
+	process *process.Process
+	server  grpc.ServiceRegistrar
+	agents  *useragent.Classifier
+	owners  *owners
+	hottest *hotlinks.Links
+	eraser  *eraser
 }
 
 // batchHandler processes a batch. It may be given the same batch again.
@@ -48,7 +46,8 @@ func Register(ctx context.Context, p *process.Process, config Config, server grp
 	}
 	s := &service{Parts: parts, config: config, process: p, server: server, agents: useragent.New(), owners: newOwners(parts.Create)}
 	s.hottest = hotlinks.New(parts.Stores.State, p.Log)
-	s.startErasing()
+	s.eraser = newEraser(parts.Stores, s.hottest, p.Log)
+	p.Go("follow erasures", s.eraser.follow)
 	stage, err := s.openArchive(ctx)
 	if err != nil {
 		return err

@@ -23,7 +23,7 @@ func (s *service) openArchive(ctx context.Context) (batchHandler, error) {
 	a := archive.New(archive.Options{
 		Target: target, State: s.Stores.State, Retention: s.config.ArchiveRetention,
 		Describe: s.agents.Describe, DefaultHost: s.config.BaseURL.Host, Region: s.Region, Log: p.Log,
-		Erasures: s.erasures, RequestScrub: s.Stores.RequestScrub,
+		Erasures: s.eraser.log, RequestScrub: s.Stores.RequestScrub,
 	})
 	p.Go("archive clicks", a.Run)
 	return a.Stage, nil

@@ -3,6 +3,7 @@ package analytics
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"sync"
@@ -32,19 +33,17 @@ type eraser struct {
 	counting map[chan struct{}]struct{}
 }
 
-func newEraser(stores store.Stores, log *erasures.Log, hottest *hotlinks.Links) *eraser {
-	return &eraser{stores: stores, log: log, hottest: hottest, counting: map[chan struct{}]struct{}{}}
+func newEraser(stores store.Stores, hottest *hotlinks.Links, log *slog.Logger) *eraser {
+	seen := func(e erasures.Erasure) { hottest.RemoveUnsaved(e.Links) }
+	return &eraser{
+		stores: stores, hottest: hottest, counting: map[chan struct{}]struct{}{},
+		log: erasures.NewLog(erasures.Options{State: stores.State, Seen: seen, Log: log}),
+	}
 }
 
-func (s *service) startErasing() {
-	state := s.Stores.State
-	s.erasures = erasures.NewLog(erasures.Options{
-		State: state, Log: s.process.Log, Seen: func(e erasures.Erasure) { s.hottest.RemoveUnsaved(e.Links) },
-	})
-	s.eraser = newEraser(s.Stores, s.erasures, s.hottest)
-	s.process.Go("follow erasures", func(ctx context.Context) error {
-		return s.erasures.Run(ctx, func(ctx context.Context) (uint64, error) { return archive.LastErased(ctx, state) })
-	})
+// follow keeps the log current until ctx ends.
+func (e *eraser) follow(ctx context.Context) error {
+	return e.log.Run(ctx, func(ctx context.Context) (uint64, error) { return archive.LastErased(ctx, e.stores.State) })
 }
 
 // erase records the erasure first, so that no batch that begins later adds the clicks again.

@@ -26,7 +26,7 @@ func (s *service) registerLive() (applied func([]click.Click), err error) {
 	livefeed.RegisterFeed(s.server, hub)
 	kurzv1.RegisterClickServiceServer(s.server, livefeed.NewServer(sources))
 
-	observer := unerasedObserver{hub, s.erasures}
+	observer := unerasedObserver{hub, s.eraser.log}
 	if observable, ok := s.Clicks.(stream.Observable); ok {
 		observable.SetObserver(observer)
 		return func([]click.Click) {}, nil

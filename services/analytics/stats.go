@@ -33,7 +33,7 @@ func (s *service) registerStats() (batchHandler, error) {
 	hottest := s.hottest
 	s.process.Go("compact counters", compactor.Run)
 	s.process.Go("rank hot links", hottest.Run)
-	kurzv1.RegisterAnalyticsServiceServer(s.server, &statsServer{regions: all, owners: s.owners, erasures: s.erasures, now: time.Now})
+	kurzv1.RegisterAnalyticsServiceServer(s.server, &statsServer{regions: all, owners: s.owners, erasures: s.eraser.log, now: time.Now})
 	peerv1.RegisterCountsServiceServer(s.server, &countsServer{regions: all, hot: hottest, erase: s.eraser.erase})
 	all.Register(s.server, hottest.List, s.eraser.erase)
 	return count.NewCounter(count.Options{

@@ -18,6 +18,7 @@ import (
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 	"github.com/kurz-links/kurz/services/analytics/internal/count"
+	"github.com/kurz-links/kurz/services/analytics/internal/erasures"
 	"github.com/kurz-links/kurz/services/analytics/internal/hotlinks"
 	"github.com/kurz-links/kurz/services/analytics/internal/regions"
 	"github.com/kurz-links/kurz/services/internal/api/auth"
@@ -138,7 +139,7 @@ func BenchmarkQuery(b *testing.B) {
 	const period, batch = 30 * 24 * time.Hour, 10_000
 	dir, people, start := b.TempDir(), newCrowd(), noon.Add(-period)
 	c := openCounting(b, dir)
-	server := &statsServer{owners: newOwners(nil), now: func() time.Time { return noon }}
+	server := &statsServer{owners: newOwners(nil), erasures: erasures.NewLog(erasures.Options{}), now: func() time.Time { return noon }}
 	sizes := map[string]int{"small": 10_000, "large": 10_000_000}
 	for code, total := range sizes {
 		server.owners.known.Set(ownerKey{code: code}, &peerv1.FindOwnerResponse{Code: code, Workspace: "w"})

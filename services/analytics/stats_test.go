@@ -3,14 +3,12 @@ package analytics
 import (
 	"context"
 	"log/slog"
-	"net"
 	"strings"
 	"testing"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -62,15 +60,9 @@ func newStats(t *testing.T) (counted, *grpc.Server) {
 	}
 	check(t, db.Stores().Counters.Apply(t.Context(), "s", "1", storetest.Clicks(link.Ref{Code: "Sale"}, buckets...)))
 
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
 	create := grpc.NewServer()
 	peerv1.RegisterPeerServiceServer(create, oneAlias{})
-	go func() { _ = create.Serve(listener) }()
-	t.Cleanup(create.Stop)
-	conn, err := grpc.NewClient(listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials()))
-	check(t, err)
-	t.Cleanup(func() { _ = conn.Close() })
+	conn := serve(t, create)
 	counters := db.Stores().Counters
 	server := &statsServer{regions: regions.New("local", counters, nil), owners: newOwners(conn), now: func() time.Time { return noon }}
 	server.erasures = erasures.NewLog(erasures.Options{State: db.Stores().State})

@@ -2,8 +2,10 @@ package archive
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -18,6 +20,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
 	"github.com/kurz-links/kurz/services/internal/testenv/standintest"
 )
@@ -42,6 +45,16 @@ func conform(t *testing.T, target Target, read func(folder, name string) []byte)
 		}
 		lists(t, "a=1", "f")
 		lists(t, "a=")
+	})
+
+	t.Run("get reads the current version", func(t *testing.T) {
+		check(t, target.DeleteOldVersions(ctx, "a=1", "f"))
+		if got, err := target.Get(ctx, "a=1", "f"); err != nil || string(got) != "second" {
+			t.Errorf("got %q, error %v", got, err)
+		}
+		if _, err := target.Get(ctx, "a=1", "absent"); !errors.Is(err, fs.ErrNotExist) {
+			t.Errorf("an absent file gave the error %v", err)
+		}
 	})
 
 	t.Run("a reader sees whole files", func(t *testing.T) {
@@ -180,6 +193,34 @@ func TestBucket(t *testing.T) {
 		t.Errorf("the neighbouring prefix has %q, error %v", names, err)
 	}
 
+	t.Run("old versions of one file are deleted", func(t *testing.T) {
+		_, err := reader.PutBucketVersioning(t.Context(), &s3.PutBucketVersioningInput{
+			Bucket: new("clicks"), VersioningConfiguration: &types.VersioningConfiguration{Status: types.BucketVersioningStatusEnabled},
+		})
+		check(t, err)
+		for _, name := range []string{"f", "f", "f", "f2", "f2", "gone"} {
+			check(t, target.Put(t.Context(), "versioned", name, []byte(name)))
+		}
+		check(t, target.Delete(t.Context(), "versioned", []string{"gone"}))
+		check(t, errors.Join(target.DeleteOldVersions(t.Context(), "versioned", "f"), target.DeleteOldVersions(t.Context(), "versioned", "gone")))
+		left, err := reader.ListObjectVersions(t.Context(), &s3.ListObjectVersionsInput{Bucket: new("clicks"), Prefix: new("raw data/versioned/")})
+		check(t, err)
+		var names []string
+		for _, v := range left.Versions {
+			names = append(names, filepath.Base(*v.Key))
+		}
+		if !slices.Equal(names, []string{"f", "f2", "f2"}) {
+			t.Errorf("versions of %q are left", names)
+		}
+	})
+	t.Run("a refusal to delete versions is no error, but an outage is", func(t *testing.T) {
+		strict.answer(t, http.StatusForbidden, "<Error><Code>AccessDenied</Code></Error>")
+		check(t, target.DeleteOldVersions(t.Context(), "versioned", "f2"))
+		strict.answer(t, http.StatusServiceUnavailable, "<Error><Code>SlowDown</Code></Error>")
+		if target.DeleteOldVersions(t.Context(), "versioned", "f2") == nil {
+			t.Error("the versions are reported as deleted")
+		}
+	})
 	t.Run("a missing bucket stops the start", func(t *testing.T) {
 		if _, err := openBucket(t.Context(), cfg, "absent", "", quiet); err == nil || !strings.Contains(err.Error(), "NoSuchBucket") {
 			t.Error(err)
