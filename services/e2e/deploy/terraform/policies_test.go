@@ -113,7 +113,10 @@ func TestRolesGetThePolicyFilesAndNoMore(t *testing.T) {
 // actionsInSource returns the IAM action of each SDK operation whose input the product's code names.
 func actionsInSource(t *testing.T) facts {
 	const sdk = `"github.com/aws/aws-sdk-go-v2/service/`
-	otherName := strings.NewReplacer("dynamodbstreams:", "dynamodb:", "s3:ListObjectsV2", "s3:ListBucket", "s3:DeleteObjects", "s3:DeleteObject")
+	otherName := strings.NewReplacer(
+		"dynamodbstreams:", "dynamodb:", "s3:ListObjectsV2", "s3:ListBucket", "s3:ListObjectVersions", "s3:ListBucketVersions",
+		"s3:DeleteObjects", "s3:DeleteObject",
+	)
 	found := facts{}
 	rigtest.Check(t, filepath.WalkDir(inCheckout(t, "services"), func(name string, entry fs.DirEntry, err error) error {
 		switch {
@@ -158,13 +161,14 @@ func TestEveryOperationInTheSourceIsInAPolicy(t *testing.T) {
 		"dynamodb:CreateTable": true, "kinesis:CreateStream": true,
 		// Only asked of a stand-in, which has an endpoint of its own.
 		"dynamodb:ListStreams": true,
-		// Only for --backup-to, which the module does not set: it has AWS Backup copy the tables.
-		"s3:GetObject": true,
 	}
 	for _, role := range roles {
 		for _, a := range load(t, role).Allowed() {
 			known[a.Action] = true
 		}
 	}
-	agree(t, "the source", actionsInSource(t), iam.Folder, known)
+	inSource := actionsInSource(t)
+	// Deleting a version is a DeleteObject call that names one.
+	inSource["s3:DeleteObjectVersion"] = inSource["s3:DeleteObject"]
+	agree(t, "the source", inSource, iam.Folder, known)
 }
