@@ -44,11 +44,14 @@ func rowOf(clock web.Clock, e *kurzv1.AuditEvent) row {
 		Who: cmp.Or(e.GetActorName(), e.GetActor()), WhoURL: filter{Actor: e.GetActor()}.url(""),
 		Subject: cmp.Or(
 			s.GetKey().GetName(), s.GetKey().GetId(), s.GetDomain().GetHost(), s.GetWebhook().GetUrl(), s.GetWorkspace().GetName(),
-			s.GetMember().GetName(), s.GetMember().GetEmail(), s.GetUser().GetName(), s.GetUser().GetEmail(), s.GetInvitation().GetEmail(),
+			s.GetWorkspace().GetId(), s.GetMember().GetName(), s.GetMember().GetEmail(), s.GetUser().GetName(), s.GetUser().GetEmail(), s.GetInvitation().GetEmail(),
 		),
 	}
 	if l := s.GetLink(); l != nil {
 		r.Subject, r.SubjectURL = web.NameOf(l).String(), web.NameOf(l).At("/link")
+	}
+	if r.Note = describeErased(e.GetType(), s); r.Note != "" {
+		return r
 	}
 	for _, c := range auditdiff.Changes(e, func(t time.Time) string { return clock.At(timestamppb.New(t)).Full }) {
 		r.Changes = append(r.Changes, change{c, strings.TrimSpace(cmp.Or(fieldLabels[c.Field], labelFromName(c.Field)) + " " + c.Item)})
@@ -59,6 +62,24 @@ func rowOf(clock web.Clock, e *kurzv1.AuditEvent) row {
 		r.Note = "Saved with no change."
 	}
 	return r
+}
+
+// describeErased explains an erasure, or an event whose details were erased later. It is empty for other events.
+func describeErased(eventType string, s *kurzv1.AuditState) string {
+	switch {
+	case eventType == "link.purged":
+		return "Erased for good. Only its code is kept."
+	case eventType == "user.erased":
+		return "The account, with its name and address, was erased for good."
+	case eventType == "workspace.erased":
+		return "The workspace, with its links and its own log, was erased for good."
+	case s.GetLink().GetPurgedAt() != nil:
+		return "The details were erased with the link."
+	case s.GetInvitation() != nil && s.GetInvitation().GetId() == "" && s.GetInvitation().GetEmail() == "":
+		return "The address was erased with its account."
+	default:
+		return ""
+	}
 }
 
 func describeNew(s *kurzv1.AuditState) string {

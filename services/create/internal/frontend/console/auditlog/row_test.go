@@ -3,6 +3,7 @@ package auditlog
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -32,5 +33,22 @@ func TestAuditChangesAreDescribedForUsers(t *testing.T) {
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got  %q\nwant %q", got, want)
+	}
+}
+
+func TestErasedEventsSaySo(t *testing.T) {
+	tombstone := &kurzv1.AuditState{Resource: &kurzv1.AuditState_Link{Link: &kurzv1.Link{Domain: "go.example", Code: "a", PurgedAt: timestamppb.Now()}}}
+	workspace := &kurzv1.AuditState{Resource: &kurzv1.AuditState_Workspace{Workspace: &kurzv1.Workspace{Id: "ws_1"}}}
+	invitation := &kurzv1.AuditState{Resource: &kurzv1.AuditState_Invitation{Invitation: &kurzv1.Invitation{Role: "admin"}}}
+	for e, want := range map[*kurzv1.AuditEvent]string{
+		{Type: "link.created", After: tombstone}:                    "go.example/a: The details were erased",
+		{Type: "link.updated", Before: tombstone, After: tombstone}: "go.example/a: The details were erased",
+		{Type: "link.purged", Before: tombstone, After: tombstone}:  "go.example/a: Erased for good",
+		{Type: "workspace.erased", Before: workspace}:               "ws_1: The workspace",
+		{Type: "invitation.created", After: invitation}:             ": The address was erased",
+	} {
+		if r := rowOf(web.Clock{Now: time.Now()}, e); !strings.HasPrefix(r.Subject+": "+r.Note, want) {
+			t.Errorf("%s is shown as %q and %q, want %q", e.GetType(), r.Subject, r.Note, want)
+		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/kurz-links/kurz/services/internal/base/redact"
 )
 
-var webhookEvents = []string{"link.created", "link.updated", "link.deleted", "link.restored", "link.blocked", "link.unblocked"}
+var webhookEvents = []string{"link.created", "link.updated", "link.deleted", "link.restored", "link.blocked", "link.unblocked", "link.purged"}
 
 type webhooksPage struct {
 	web.Layout
