@@ -32,6 +32,7 @@ type pageRequest struct {
 func pageRequestsAt(v target) []pageRequest {
 	link, host := "code="+v.branded+"&domain="+v.domain, "host="+v.domain
 	workspace, member := "id="+v.workspace, "id="+v.member
+	selected := "link=" + v.domain + "/" + v.branded
 	return []pageRequest{
 		{rankAnybody, "GET /assets/{name}", "", "", http.StatusNotFound},
 		{rankAnybody, "GET /favicon.ico", "", "", 0},
@@ -48,6 +49,8 @@ func pageRequestsAt(v target) []pageRequest {
 		{rankViewer, "GET /sign-in/once", "token=" + v.key, "", 0},
 
 		{rankViewer, "GET /{$}", "q=" + v.code, "", 0},
+		{rankViewer, "GET /bin", "q=" + v.domain + "/" + v.branded, "", 0},
+		{rankViewer, "GET /tags", "", "", 0},
 		{rankViewer, "GET /link", link, "", 0},
 		{rankViewer, "GET /link/qr", link, "", 0},
 		{rankViewer, "GET /analytics", "", "", 0},
@@ -63,6 +66,10 @@ func pageRequestsAt(v target) []pageRequest {
 		{rankEditor, "POST /link/enable", link, "", 0},
 		{rankEditor, "POST /link/delete", link, "", 0},
 		{rankEditor, "POST /link/restore", link, "", 0},
+		// A member is refused by row, on a page that is no error. TestConsoleChangesLinksInBulk covers that.
+		{rankMember, "GET /bulk", "do=delete&all=on", "", 0},
+		{rankEditor, "POST /bulk", "", "do=hand-on&new_owner=" + v.heir + "&" + selected, 0},
+		{rankAdmin, "POST /bulk", "", "do=purge&stage=confirmed&" + selected, 0},
 
 		{rankViewer, "GET /account", "", "", 0},
 		{rankViewer, "POST /account", "", "name=Renamed", 0},
@@ -71,6 +78,8 @@ func pageRequestsAt(v target) []pageRequest {
 		{rankViewer, "GET /account/keys", "", "", 0},
 		{rankViewer, "POST /account/keys", "", "name=mine&scopes=links:read", 0},
 		{rankViewer, "POST /account/keys/revoke", "", "id=key_none", http.StatusNotFound},
+		{rankViewer, "GET /account/erase", member, "", 0},
+		{rankViewer, "POST /account/erase", member, "confirm=another@example.com", http.StatusBadRequest},
 
 		{rankAdmin, "GET /settings/members", "", "", 0},
 		{rankAdmin, "POST /settings/members", "", "email=invited@example.com&role=admin", 0},
@@ -116,6 +125,14 @@ func pageRequestsAt(v target) []pageRequest {
 		{rankServerAdmin, "POST /settings/domain/retire", "", host, 0},
 		{rankServerAdmin, "GET /admin/key", "", "", 0},
 		{rankServerAdmin, "POST /admin/key", "", "secret=" + url.QueryEscape(v.adminKey), 0},
+
+		{rankAdmin, "GET /link/purge", link, "", 0},
+		{rankAdmin, "POST /link/purge", link, "", 0},
+		{rankServerAdmin, "GET /admin/people/erase", member, "", 0},
+		{rankServerAdmin, "POST /admin/people/erase", member, "confirm=another@example.com", http.StatusBadRequest},
+		{rankServerAdmin, "GET /admin/workspace/erase", workspace, "", 0},
+		// The name is right, but the workspace is not suspended.
+		{rankServerAdmin, "POST /admin/workspace/erase", workspace, "confirm=renamed", http.StatusBadRequest},
 
 		{rankAnybody, "POST /sign-out", "", "", 0},
 	}

@@ -128,11 +128,20 @@ func WithKey(t testing.TB, key string, addrs ...string) *Browser {
 	return b
 }
 
-// HiddenFields returns the hidden inputs of all forms on a page.
+// HiddenFields returns the hidden inputs of all forms on a page, with the last value of each name.
 func HiddenFields(page rigtest.Response) url.Values {
+	fields := RepeatedFields(page)
+	for name, values := range fields {
+		fields[name] = values[len(values)-1:]
+	}
+	return fields
+}
+
+// RepeatedFields is HiddenFields with every value of each name.
+func RepeatedFields(page rigtest.Response) url.Values {
 	fields := url.Values{}
 	for _, match := range hiddenInput.FindAllStringSubmatch(page.Body, -1) {
-		fields.Set(match[1], html.UnescapeString(match[2]))
+		fields.Add(match[1], html.UnescapeString(match[2]))
 	}
 	return fields
 }

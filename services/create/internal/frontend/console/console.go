@@ -14,6 +14,7 @@ import (
 	"github.com/kurz-links/kurz/services/create/internal/frontend/console/admin"
 	"github.com/kurz-links/kurz/services/create/internal/frontend/console/analytics"
 	"github.com/kurz-links/kurz/services/create/internal/frontend/console/auditlog"
+	"github.com/kurz-links/kurz/services/create/internal/frontend/console/erase"
 	"github.com/kurz-links/kurz/services/create/internal/frontend/console/keys"
 	"github.com/kurz-links/kurz/services/create/internal/frontend/console/links"
 	"github.com/kurz-links/kurz/services/create/internal/frontend/console/members"
@@ -61,6 +62,7 @@ func New(o Options) (*Console, error) {
 		members.Register(site),
 		account.Register(site),
 		admin.Register(site),
+		erase.Register(site),
 		reference.Register(site),
 	)
 }

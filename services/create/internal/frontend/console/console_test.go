@@ -3,9 +3,11 @@ package console
 import (
 	"context"
 	"encoding/json"
+	"html"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -90,6 +92,24 @@ func (u user) get(path string) *httptest.ResponseRecorder {
 	r.Header.Set("Cookie", u.cookie)
 	u.site.ServeHTTP(w, r)
 	return w
+}
+
+func (u user) post(path string, form url.Values) *httptest.ResponseRecorder {
+	r, w := httptest.NewRequest(http.MethodPost, path, strings.NewReader(form.Encode())), httptest.NewRecorder()
+	r.Header.Set("Cookie", u.cookie)
+	r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	u.site.ServeHTTP(w, r)
+	return w
+}
+
+var hiddenInput = regexp.MustCompile(`type="hidden" name="(\w+)" value="([^"]*)"`)
+
+func hiddenFields(markup string) url.Values {
+	form := url.Values{}
+	for _, field := range hiddenInput.FindAllStringSubmatch(markup, -1) {
+		form.Add(field[1], html.UnescapeString(field[2]))
+	}
+	return form
 }
 
 // upload returns the request that imports file, with the time zone Asia/Kolkata.

@@ -3,8 +3,6 @@ package console
 import (
 	"context"
 	"html"
-	"net/http"
-	"net/http/httptest"
 	"net/url"
 	"regexp"
 	"slices"
@@ -47,26 +45,14 @@ func TestLeavingGoesOnUntilAllLinksAreHandedOn(t *testing.T) {
 	api := &slowHandOn{now: time.Now()}
 	u := signIn(t, Options{API: api, Control: openDocuments(t), Now: func() time.Time { return api.now }})
 	resumeForm := regexp.MustCompile(`(?s)action="([^"]*)" data-continue(.*?)</form>`)
-	hidden := regexp.MustCompile(`name="(\w+)" value="([^"]*)"`)
-	post := func(action string, form url.Values) (location string) {
-		r, w := httptest.NewRequest(http.MethodPost, action, strings.NewReader(form.Encode())), httptest.NewRecorder()
-		r.Header.Set("Cookie", u.cookie)
-		r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-		u.site.ServeHTTP(w, r)
-		return w.Header().Get("Location")
-	}
 
-	next := post("/settings/member?id=me&change=remove", url.Values{"csrf": {u.csrf}, "heir": {"heir"}})
+	next := u.post("/settings/member?id=me&change=remove", url.Values{"csrf": {u.csrf}, "heir": {"heir"}}).Header().Get("Location")
 	for _, soFar := range []string{"700 so far", "1,400 so far"} {
 		match := resumeForm.FindStringSubmatch(u.get(next).Body.String())
 		if match == nil || !strings.Contains(match[2], soFar) {
 			t.Fatalf("the page at %q has the form %q, want one that says %q", next, match, soFar)
 		}
-		form := url.Values{}
-		for _, field := range hidden.FindAllStringSubmatch(match[2], -1) {
-			form.Set(field[1], html.UnescapeString(field[2]))
-		}
-		next = post(html.UnescapeString(match[1]), form)
+		next = u.post(html.UnescapeString(match[1]), hiddenFields(match[2])).Header().Get("Location")
 	}
 	if want := []string{"heir", "heir+", "heir++", "remove"}; !slices.Equal(api.calls, want) || next != "/" {
 		t.Errorf("the calls were %q and the last page %q, want %q", api.calls, next, want)

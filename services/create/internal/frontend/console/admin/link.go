@@ -52,6 +52,9 @@ func renderLink(r *web.Request, p *linkPage) (err error) {
 	}
 	if p.Link != nil {
 		p.Name = web.NameOf(p.Link)
+	}
+	// A purged link's workspace may have been erased too.
+	if p.Link != nil && p.Link.GetPurgedAt() == nil {
 		p.Holder, err = r.API.Control.GetWorkspace(r.Ctx, &kurzv1.GetWorkspaceRequest{Id: p.Link.GetWorkspaceId()})
 	}
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 type peoplePage struct {
 	web.Layout
 	People []*kurzv1.User
-	Pager  pager
+	Pager  web.Pager
 }
 
 func showPeople(r *web.Request) error {
@@ -18,7 +18,7 @@ func showPeople(r *web.Request) error {
 	if err != nil {
 		return err
 	}
-	return r.Render(http.StatusOK, "admin-people", &peoplePage{layout("People"), reply.GetUsers(), newPager(r, "/admin/people", reply.GetNextPageToken())})
+	return r.Render(http.StatusOK, "admin-people", &peoplePage{layout("People"), reply.GetUsers(), r.Pager("/admin/people", reply.GetNextPageToken())})
 }
 
 func setAdmin(admin bool) web.Handler {

@@ -1,13 +1,13 @@
 package admin
 
 import (
-	"net/http"
 	"net/url"
 
 	"google.golang.org/protobuf/types/known/fieldmaskpb"
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 	"github.com/kurz-links/kurz/services/create/internal/frontend/console/web"
+	"github.com/kurz-links/kurz/services/internal/model/link"
 )
 
 // pageSize is larger than web.PageSize, because these lists have no search but the browser's own.
@@ -16,7 +16,7 @@ const pageSize = 100
 type workspacesPage struct {
 	web.Layout
 	All   []*kurzv1.Workspace
-	Pager pager
+	Pager web.Pager
 	Form  workspaceForm
 	Nonce string
 }
@@ -29,7 +29,7 @@ func renderWorkspaces(r *web.Request, form workspaceForm) error {
 		return err
 	}
 	return r.Render(form.Error.HTTPStatus(), "admin-workspaces", &workspacesPage{
-		Layout: layout("Workspaces"), All: reply.GetWorkspaces(), Pager: newPager(r, "/admin", reply.GetNextPageToken()), Form: form, Nonce: r.Nonce(),
+		Layout: layout("Workspaces"), All: reply.GetWorkspaces(), Pager: r.Pager("/admin", reply.GetNextPageToken()), Form: form, Nonce: r.Nonce(),
 	})
 }
 
@@ -61,16 +61,11 @@ type workspacePage struct {
 	Form, Base workspaceForm
 }
 
-// namedWorkspace returns the workspace in the query. The API would take an empty id as the user's own.
-func namedWorkspace(r *web.Request) (*kurzv1.Workspace, error) {
-	if r.Query("id") == "" {
-		return nil, web.Errorf(http.StatusNotFound, "The address names no workspace.")
-	}
-	return r.API.Control.GetWorkspace(r.Ctx, &kurzv1.GetWorkspaceRequest{Id: r.Query("id")})
-}
+// MayErase is false for the default workspace, which the API does not erase.
+func (p *workspacePage) MayErase() bool { return p.Shown.GetId() != link.DefaultWorkspace }
 
 func showWorkspace(r *web.Request) error {
-	w, err := namedWorkspace(r)
+	w, err := r.NamedWorkspace()
 	if err != nil {
 		return err
 	}
@@ -82,7 +77,7 @@ func renderWorkspace(r *web.Request, w *kurzv1.Workspace, form, base workspaceFo
 }
 
 func editWorkspace(r *web.Request) error {
-	w, err := namedWorkspace(r)
+	w, err := r.NamedWorkspace()
 	if err != nil {
 		return err
 	}
@@ -105,7 +100,7 @@ func editWorkspace(r *web.Request) error {
 
 func setSuspended(suspended bool) web.Handler {
 	return func(r *web.Request) error {
-		w, err := namedWorkspace(r)
+		w, err := r.NamedWorkspace()
 		if err != nil {
 			return err
 		}

@@ -46,11 +46,14 @@ func showLink(r *web.Request) error {
 			p.Creator = r.VisibleKeys().Name(p.Creator)
 		}
 	}
+	p.History = auditlog.NewHistory(r, p.Name)
+	p.Title = p.Name.String()
+	if p.Link != nil && p.Link.GetPurgedAt() != nil {
+		return r.Render(http.StatusOK, "purged", p)
+	}
 	if r.May(auth.StatsRead) {
 		p.Report = analytics.NewReport(r, p.Name)
 	}
-	p.History = auditlog.NewHistory(r, p.Name)
-	p.Title = p.Name.String()
 	return r.Render(http.StatusOK, "link", p)
 }
 

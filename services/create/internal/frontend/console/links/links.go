@@ -1,4 +1,4 @@
-// Package links has the console's pages that list, create, show and edit links.
+// Package links has the console's pages that list, create, show and edit links, singly or in bulk.
 package links
 
 import (
@@ -6,6 +6,7 @@ import (
 
 	"github.com/kurz-links/kurz/services/create/internal/frontend/console/analytics"
 	"github.com/kurz-links/kurz/services/create/internal/frontend/console/auditlog"
+	"github.com/kurz-links/kurz/services/create/internal/frontend/console/erase"
 	"github.com/kurz-links/kurz/services/create/internal/frontend/console/web"
 	"github.com/kurz-links/kurz/services/internal/api/auth"
 )
@@ -25,5 +26,9 @@ func Register(site *web.Site) error {
 	site.Handle("POST /link/enable", auth.LinksWrite, setDisabled(false))
 	site.Handle("POST /link/delete", auth.LinksWrite, deleteLink)
 	site.Handle("POST /link/restore", auth.LinksWrite, restoreLink)
-	return site.AddTemplates(templates, analytics.Templates, auditlog.Templates)
+	site.Handle("GET "+binPath, auth.LinksRead, showBin)
+	site.Handle("GET "+tagsPath, auth.LinksRead, showTags)
+	site.Handle("GET "+bulkPath, web.AnyScope, showJob)
+	site.Handle("POST "+bulkPath, web.AnyScope, runJob)
+	return site.AddTemplates(templates, analytics.Templates, auditlog.Templates, erase.Templates)
 }

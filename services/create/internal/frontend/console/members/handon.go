@@ -6,9 +6,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
-
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 	"github.com/kurz-links/kurz/services/create/internal/frontend/console/web"
 )
@@ -79,7 +76,7 @@ func handOn(r *web.Request, m *kurzv1.Member, remove bool) error {
 			return err
 		}
 	}
-	result := "Handed on " + humanize.Comma(p.Moved) + " " + english.PluralWord(int(p.Moved), "link", "")
+	result := "Handed on " + web.Plural(p.Moved, "link")
 	if p.Moved == 0 {
 		result = "No links are left to hand on" // The first request of a double click may have done them all.
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 	"github.com/kurz-links/kurz/services/internal/api/auth"
@@ -94,7 +95,7 @@ func (r *Request) RedirectWithNotice(path string, n Notice) error {
 func (s *Site) AddTemplates(own fs.FS, others ...fs.FS) error {
 	shared := template.New("").Funcs(template.FuncMap{
 		"asset": s.assets.url, "number": humanize.Comma, "count": func(n int) string { return humanize.Comma(int64(n)) },
-		"join": strings.Join, "lower": strings.ToLower,
+		"plural": Plural, "join": strings.Join, "lower": strings.ToLower,
 		"field": newField, "hint": withHint, "example": withExample, "kind": withKind, "required": withRequired,
 		"complete": withComplete, "focus": withFocus,
 	})
@@ -121,6 +122,11 @@ func (s *Site) AddTemplates(own fs.FS, others ...fs.FS) error {
 		}
 	}
 	return nil
+}
+
+// Plural returns a number with its noun, such as "1 link" or "1,200 links".
+func Plural(n int64, noun string) string {
+	return humanize.Comma(n) + " " + english.PluralWord(int(n), noun, "")
 }
 
 // Render answers with the page of this name.

@@ -184,6 +184,16 @@ func (s *Site) HandlePersonal(pattern string, handle Handler) {
 	})
 }
 
+// HandleAdmin is Handle for a page of the server's admin.
+func (s *Site) HandleAdmin(pattern string, handle Handler) {
+	s.Handle(pattern, AnyScope, func(r *Request) error {
+		if !r.Caller.GetAdmin() {
+			return Errorf(http.StatusForbidden, "This page is for the server's admin.")
+		}
+		return handle(r)
+	})
+}
+
 // HandleUpload is Handle for a multipart form, which the handler reads from Request.BeginUpload.
 func (s *Site) HandleUpload(pattern string, scope auth.Scope, handle Handler) {
 	s.HandlePublic(pattern, signedIn(scope, (*Request).readUploadToken, handle))

@@ -18,12 +18,28 @@ func LocalPath(path string) string {
 // URL joins a path and the parameters that are not empty.
 func URL(path string, query url.Values) string {
 	kept := url.Values{}
-	for name := range query {
-		if value := query.Get(name); value != "" {
-			kept.Set(name, value)
+	for name, values := range query {
+		for _, value := range values {
+			if value != "" {
+				kept.Add(name, value)
+			}
 		}
 	}
 	return strings.TrimSuffix(path+"?"+kept.Encode(), "?")
+}
+
+// Pager has the URLs of a list's first and next page. Each is empty if there is no such page to go to.
+type Pager struct{ First, Next string }
+
+// Pager returns the pager of the list at path, whose page token is in the query parameter "page".
+func (r *Request) Pager(path, nextToken string) (p Pager) {
+	if r.Query("page") != "" {
+		p.First = path
+	}
+	if nextToken != "" {
+		p.Next = URL(path, url.Values{"page": {nextToken}})
+	}
+	return p
 }
 
 // LinkName identifies a link. It goes in a page's query, because a browser would rewrite a code

@@ -2,6 +2,7 @@ package web
 
 import (
 	"cmp"
+	"net/http"
 	"slices"
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
@@ -24,6 +25,14 @@ func (r *Request) VisibleWorkspaces() (visible Workspaces) {
 		visible = append(visible, &kurzv1.Workspace{Id: m.GetWorkspaceId(), Name: m.GetWorkspaceName()})
 	}
 	return visible
+}
+
+// NamedWorkspace returns the workspace in the query. The API would take an empty id as the user's own.
+func (r *Request) NamedWorkspace() (*kurzv1.Workspace, error) {
+	if r.Query("id") == "" {
+		return nil, Errorf(http.StatusNotFound, "The address names no workspace.")
+	}
+	return r.API.Control.GetWorkspace(r.Ctx, &kurzv1.GetWorkspaceRequest{Id: r.Query("id")})
 }
 
 // Name returns the name of the workspace with this id, or the id if no name is known.
