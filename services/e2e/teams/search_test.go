@@ -59,7 +59,7 @@ func TestSearchByShortURLTagsDomainAndState(t *testing.T) {
 	onBoth(t, func(t *testing.T, k *kurz) {
 		tm := k.newTeam(t)
 		reader, domain := k.with(tm.newKey(t, "", linksRead)), tm.newDomain(t)
-		books := tm.create(t, &newLink{Url: "https://bücher.example/", Tags: []string{"print", "web"}})
+		books := tm.create(t, &newLink{Url: "https://grüße.example/", Tags: []string{"print", "web"}})
 		branded := tm.create(t, &newLink{Url: newURL(), Alias: unique("café"), Domain: domain, Tags: []string{"web"}, Disabled: true})
 		once, unused := tm.create(t, &newLink{Url: newURL(), MaxClicks: 1}), tm.create(t, &newLink{Url: newURL(), MaxClicks: 1, Title: "unused"})
 		equal(t, "status of the only click", k.edge.Get(t, once.GetCode()).Status, http.StatusFound)
@@ -69,7 +69,7 @@ func TestSearchByShortURLTagsDomainAndState(t *testing.T) {
 		for query, want := range map[string]*kurzv1.Link{
 			"query=" + url.QueryEscape(books.GetShortUrl()):          books,
 			"query=" + url.QueryEscape(domain+"/"+branded.GetCode()): branded,
-			"query=" + url.QueryEscape("bücher"):                     books,
+			"query=" + url.QueryEscape("grüße"):                      books,
 			"tags=WEB&tags=print":                                    books,
 			"domain=" + domain:                                       branded,
 			"state=LINK_STATE_DISABLED":                              branded,
