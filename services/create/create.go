@@ -71,7 +71,7 @@ func Register(ctx context.Context, p *process.Process, config Config, server *rp
 	}
 	counts := peerv1.NewCountsServiceClient(parts.Analytics)
 	erasures := &erasure.Service{
-		Control: parts.Stores.Control, Links: service, Counts: counts, DropOverwritten: func(context.Context) error { return nil },
+		Control: parts.Stores.Control, Links: service, Counts: counts, DropOverwritten: parts.Stores.RequestScrub,
 		SettleTime: events.SettleTime, Log: p.Log,
 	}
 	eventLog, err := newEvents(ctx, config, service, erasures, p.Log)
