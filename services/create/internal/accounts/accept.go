@@ -197,7 +197,7 @@ func (s *Service) useUp(ctx context.Context, e store.Entry[Invitation]) error {
 
 // invitationsTo returns the open invitations that give a role to this address.
 func (s *Service) invitationsTo(ctx context.Context, email string) (open []store.Entry[Invitation], err error) {
-	for marker, err := range s.inviteeIndex(email).All(ctx) {
+	for marker, err := range s.inviteeIndex(HashAddress(email)).All(ctx) {
 		if err != nil {
 			return nil, fmt.Errorf("find an address's invitations: %w", err)
 		}

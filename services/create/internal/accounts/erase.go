@@ -87,20 +87,20 @@ func (r Reader) HasAccount(ctx context.Context, email string) (bool, error) {
 
 // EraseInvitations deletes the invitations to an address that were made until that time. For each workspace that has
 // ever invited the address, it calls eraseEvents before it forgets that.
-func (s *Service) EraseInvitations(ctx context.Context, email string, until time.Time, eraseEvents func(workspace string) error) error {
-	return s.inviteeIndex(email).RemoveIf(ctx, func(marker store.Entry[struct{}]) (bool, error) {
+func (s *Service) EraseInvitations(ctx context.Context, address AddressHash, until time.Time, eraseEvents func(workspace string) error) error {
+	return s.inviteeIndex(address).RemoveIf(ctx, func(marker store.Entry[struct{}]) (bool, error) {
 		if err := eraseEvents(marker.ID); err != nil {
 			return false, err
 		}
-		e, err := s.invitations(marker.ID).Get(ctx, invitationID(marker.ID, email))
-		switch {
-		case errors.Is(err, store.ErrNotFound):
-			return true, nil
-		case err != nil || e.Value.CreatedAt.After(until):
-			return false, err
-		default:
-			return true, s.invitations(marker.ID).Delete(ctx, e)
-		}
+		invitedAgain := false
+		err := s.invitations(marker.ID).RemoveIf(ctx, func(e store.Entry[Invitation]) (bool, error) {
+			if HashAddress(e.Value.Email) != address {
+				return false, nil
+			}
+			invitedAgain = e.Value.CreatedAt.After(until)
+			return !invitedAgain, nil
+		})
+		return !invitedAgain, err
 	})
 }
 
@@ -129,5 +129,5 @@ func (s *Service) EraseWorkspace(ctx context.Context, workspace string) error {
 
 // ForgetInvitee removes the hash of an address that an erased workspace once invited.
 func (s *Service) ForgetInvitee(ctx context.Context, workspace, email string) error {
-	return s.inviteeIndex(email).Remove(ctx, workspace)
+	return s.inviteeIndex(HashAddress(email)).Remove(ctx, workspace)
 }

@@ -56,8 +56,14 @@ func (r Reader) invitations(workspace string) store.Collection[Invitation] {
 	return store.NewCollection[Invitation](r.docs, "invitations/"+workspace)
 }
 
-func (r Reader) inviteeIndex(email string) store.Collection[struct{}] {
-	return store.NewCollection[struct{}](r.docs, "invitees/"+digest(email))
+// AddressHash stands for an e-mail address that must not be stored itself.
+type AddressHash string
+
+// HashAddress returns the hash of a normalized address.
+func HashAddress(email string) AddressHash { return AddressHash(digest(email)) }
+
+func (r Reader) inviteeIndex(address AddressHash) store.Collection[struct{}] {
+	return store.NewCollection[struct{}](r.docs, "invitees/"+string(address))
 }
 
 func (a *Account) passwordID() string { return digest(a.ID, a.PasswordHash) }

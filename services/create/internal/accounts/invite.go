@@ -45,7 +45,7 @@ func (s *Service) Invite(ctx context.Context, caller auth.Caller, address string
 	if len(open) >= maxInvitations && !slices.ContainsFunc(open, func(other Invitation) bool { return other.ID == i.ID }) {
 		return i, "", errTooManyInvitations
 	}
-	if _, err := s.inviteeIndex(i.Email).SaveIfAbsent(ctx, i.Workspace, struct{}{}); err != nil {
+	if _, err := s.inviteeIndex(HashAddress(i.Email)).SaveIfAbsent(ctx, i.Workspace, struct{}{}); err != nil {
 		return i, "", fmt.Errorf("index an invitation: %w", err)
 	}
 	root, err := secrets.New(s.docs).Root(ctx)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/kurz-links/kurz/services/create/internal/accounts"
 	"github.com/kurz-links/kurz/services/internal/model/link"
 	"github.com/kurz-links/kurz/services/internal/store"
 )
@@ -35,9 +36,9 @@ type job struct {
 	Code      string `json:"code,omitempty"`
 
 	User string `json:"user,omitempty"`
-	// Email and Workspaces come from the account. Email is cleared when Erased is set.
-	Email      string   `json:"email,omitempty"`
-	Workspaces []string `json:"workspaces,omitempty"`
+	// Address and Workspaces come from the account. Address is cleared when Erased is set.
+	Address    accounts.AddressHash `json:"address,omitempty"`
+	Workspaces []string             `json:"workspaces,omitempty"`
 }
 
 // task is a job that has been read, with its id and token.

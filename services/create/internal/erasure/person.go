@@ -50,7 +50,7 @@ func (s *Service) passOverPerson(ctx context.Context, tasks []*task) error {
 func (s *Service) deleteAccount(ctx context.Context, t *task) error {
 	return s.Accounts.Erase(ctx, t.Value.User, func(a *accounts.Account) (err error) {
 		for {
-			t.Value.ChangedAt, t.Value.Email, t.Value.Workspaces = now(), a.Email, nil
+			t.Value.ChangedAt, t.Value.Address, t.Value.Workspaces = now(), accounts.HashAddress(a.Email), nil
 			for _, m := range a.Memberships {
 				t.Value.Workspaces = append(t.Value.Workspaces, m.Workspace)
 			}
@@ -92,7 +92,7 @@ func (s *Service) eraseTraces(ctx context.Context, j *job) error {
 // eraseInvitations erases those to the person's address, and to any earlier address in these workspaces' logs that
 // nobody has taken over. A later invitation is to a new person, and stays.
 func (s *Service) eraseInvitations(ctx context.Context, j *job, logs []string) error {
-	addresses := []string{j.Email}
+	addresses := map[accounts.AddressHash]bool{j.Address: true}
 	for _, workspace := range logs {
 		found, err := s.Events.AddressesOf(ctx, workspace, j.User)
 		if err != nil {
@@ -101,13 +101,23 @@ func (s *Service) eraseInvitations(ctx context.Context, j *job, logs []string) e
 		for _, address := range found {
 			if taken, err := s.Accounts.HasAccount(ctx, address); err != nil {
 				return err
-			} else if !taken && !slices.Contains(addresses, address) {
-				addresses = append(addresses, address)
+			} else if !taken {
+				addresses[accounts.HashAddress(address)] = true
 			}
 		}
 	}
-	for _, address := range addresses {
+	for address := range addresses {
+		// The person's own workspaces are searched even if the index lacks them, as it can after an earlier erasure of
+		// the same address.
+		for _, workspace := range logs {
+			if err := s.Events.EraseInvitations(ctx, workspace, address, j.ChangedAt); err != nil {
+				return err
+			}
+		}
 		err := s.Accounts.EraseInvitations(ctx, address, j.ChangedAt, func(workspace string) error {
+			if slices.Contains(logs, workspace) {
+				return nil
+			}
 			return s.Events.EraseInvitations(ctx, workspace, address, j.ChangedAt)
 		})
 		if err != nil {

@@ -49,23 +49,26 @@ func (s *Service) stepsOf(k kind) (_ steps, known bool) {
 // Run finishes erasures until ctx ends. Each kind has its own goroutine and lease, so that a large workspace delays
 // no purge.
 func (s *Service) Run(ctx context.Context) error {
-	var waiting atomic.Int64
+	var last atomic.Pointer[backlog]
+	last.Store(new(backlog))
 	telemetry.Gauge("kurz.create.erasures_waiting", "Erasures of links, workspaces and accounts that have not finished.",
-		func() float64 { return float64(waiting.Load()) })
+		func() float64 { return float64(last.Load().jobs) })
+	telemetry.Gauge("kurz.create.oldest_erasure_seconds", "How long ago the oldest unfinished erasure was asked for, or 0.",
+		func() float64 { return last.Load().longestWait.Seconds() })
 	ctx = store.UseDiskReserve(ctx)
 	var workers sync.WaitGroup
 	defer workers.Wait()
 	busy := map[kind]*atomic.Bool{ofLink: {}, ofWorkspace: {}, ofPerson: {}}
 	reading := retry.Step{Log: s.Log, Name: "read the unfinished erasures"}
 	for {
-		due, all, err := s.due(ctx)
+		b, err := s.readBacklog(ctx)
 		if err != nil {
 			reading.Failed(ctx, err)
 		} else {
 			reading.Succeeded()
-			waiting.Store(all)
+			last.Store(b)
 		}
-		for k, tasks := range due {
+		for k, tasks := range b.due {
 			if busy[k].CompareAndSwap(false, true) {
 				workers.Go(func() {
 					defer busy[k].Store(false)
@@ -79,20 +82,28 @@ func (s *Service) Run(ctx context.Context) error {
 	}
 }
 
-// due returns the jobs that can go on now, in the order of their ids, and the number of all jobs.
-func (s *Service) due(ctx context.Context) (due map[kind][]*task, all int64, err error) {
-	due = map[kind][]*task{}
+// backlog describes the unfinished jobs.
+type backlog struct {
+	// due has the jobs that can go on now, in the order of their ids.
+	due         map[kind][]*task
+	jobs        int
+	longestWait time.Duration
+}
+
+// readBacklog returns what it has read so far with an error too.
+func (s *Service) readBacklog(ctx context.Context) (*backlog, error) {
+	b := &backlog{due: map[kind][]*task{}}
 	for t, err := range s.jobs().All(ctx) {
 		if err != nil {
-			return due, all, err
+			return b, err
 		}
-		all++
+		b.jobs, b.longestWait = b.jobs+1, max(b.longestWait, time.Since(t.Value.At))
 		prefix, _, _ := strings.Cut(t.ID, "/")
 		if _, known := s.stepsOf(kind(prefix)); known && s.settled(&t.Value, time.Now()) {
-			due[kind(prefix)] = append(due[kind(prefix)], &t)
+			b.due[kind(prefix)] = append(b.due[kind(prefix)], &t)
 		}
 	}
-	return due, all, nil
+	return b, nil
 }
 
 func (s *Service) workUnderLease(ctx context.Context, k kind, tasks []*task) {
@@ -146,7 +157,7 @@ func (s *Service) advance(ctx context.Context, do steps, batch []*task) (ended [
 	}
 	for _, t := range open {
 		if s.settled(&t.Value, began) {
-			t.Value.Erased, t.Value.Email = true, ""
+			t.Value.Erased, t.Value.Address = true, ""
 		}
 		// After a conflict the job is gone, or it was enqueued again and gets another pass.
 		if err := s.save(ctx, t); err != nil && !errors.Is(err, store.ErrConflict) {

@@ -68,9 +68,9 @@ func (e *Events) collect(ctx context.Context, workspace string, pick func(*kurzv
 }
 
 // EraseInvitations removes an address from a workspace's events about the invitations made until that time.
-func (e *Events) EraseInvitations(ctx context.Context, workspace, address string, until time.Time) error {
+func (e *Events) EraseInvitations(ctx context.Context, workspace string, address accounts.AddressHash, until time.Time) error {
 	return e.editStates(ctx, workspace, func(s *kurzv1.AuditState) {
-		if i := s.GetInvitation(); i != nil && i.GetEmail() == address && !i.GetCreatedAt().AsTime().After(until) {
+		if i := s.GetInvitation(); i != nil && accounts.HashAddress(i.GetEmail()) == address && !i.GetCreatedAt().AsTime().After(until) {
 			i.Id, i.Email = "", "" // The id is a hash of the address.
 		}
 	})

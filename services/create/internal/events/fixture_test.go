@@ -52,8 +52,9 @@ func (l *list[T]) all() []T {
 type fixture struct {
 	*testing.T
 	store.Documents
-	puts   list[store.Document]
-	logged list[string]
+	backups store.Dumper
+	puts    list[store.Document]
+	logged  list[string]
 	// failing is the prefix of the collections that refuse puts.
 	failing atomic.Pointer[string]
 	// nearlyFull refuses the puts that may not use the disk's reserve.
@@ -74,7 +75,7 @@ func newFixture(t *testing.T) *fixture {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = db.Close() })
-	return &fixture{T: t, Documents: db.Stores().Control, links: map[string]link.Link{}}
+	return &fixture{T: t, Documents: db.Stores().Control, backups: db.Stores().Backups, links: map[string]link.Link{}}
 }
 
 func (f *fixture) CompareAndSwap(ctx context.Context, old link.Token, d store.Document) error {
@@ -127,6 +128,9 @@ func (f *fixture) instance(changes ...func(*Options)) *Events {
 			out := &kurzv1.Link{
 				Code: l.Code, Url: l.URL, Title: l.Title, Version: l.Version, HasPassword: l.PasswordHash != "",
 				UpdatedAt: timestamppb.New(l.UpdatedAt), Metadata: l.Metadata,
+			}
+			if l.Purged() {
+				out.PurgedAt = timestamppb.New(l.PurgedAt)
 			}
 			for _, r := range l.Rules {
 				out.Rules = append(out.Rules, &kurzv1.Rule{Url: r.URL, Country: r.Country})

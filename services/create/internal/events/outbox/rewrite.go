@@ -17,14 +17,22 @@ type Editor func(Job) (payload []byte, keep bool, err error)
 // begun uses the old payload, and its job may then run once more.
 func (o *Outbox) Rewrite(ctx context.Context, owner string, edit Editor) error {
 	for shard := range directoryShards {
-		for e, err := range store.NewCollection[marker](o.opts.Docs, directoryName(shard)).All(ctx) {
-			l := e.Value.Subqueue
-			// A job that has moved to the time of its retry may be behind the rows that were read.
-			for moved := true; moved && err == nil && l.group().owner == owner; {
-				moved, err = o.rewriteSubqueue(ctx, l, edit)
+		var owned []subqueue
+		// A damaged marker leads no worker to its jobs either, until the next job replaces it.
+		err := o.readDirectory(ctx, shard, func(m *marker) {
+			if m.Subqueue.group().owner == owner {
+				owned = append(owned, m.Subqueue)
 			}
-			if err != nil {
-				return fmt.Errorf("rewrite the waiting jobs: %w", err)
+		})
+		if err != nil && !errors.Is(err, envelope.ErrDamaged) {
+			return fmt.Errorf("find the waiting jobs: %w", err)
+		}
+		for _, l := range owned {
+			// A job that has moved to the time of its retry may be behind the rows that were read.
+			for moved := true; moved; {
+				if moved, err = o.rewriteSubqueue(ctx, l, edit); err != nil {
+					return fmt.Errorf("rewrite the waiting jobs: %w", err)
+				}
 			}
 		}
 	}

@@ -109,11 +109,20 @@ func (o *Outbox) poll(ctx context.Context) {
 	}
 }
 
-// scanDirectory wakes the available subqueues in one shard of the directory. It skips a marker that can't be
-// decoded, and returns that error at the end.
-func (o *Outbox) scanDirectory(ctx context.Context, shard int) (err error) {
+// scanDirectory wakes the available subqueues in one shard of the directory.
+func (o *Outbox) scanDirectory(ctx context.Context, shard int) error {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
+	return o.readDirectory(ctx, shard, func(m *marker) {
+		if o.available(m, o.opts.Now()) {
+			o.wake(m.Subqueue)
+		}
+	})
+}
+
+// readDirectory calls visit for each marker in one shard of the directory. It skips a marker that can't be decoded,
+// and returns that error at the end.
+func (o *Outbox) readDirectory(ctx context.Context, shard int, visit func(*marker)) (err error) {
 	markers := store.NewCollection[marker](o.opts.Docs, directoryName(shard))
 	for after, more := "", true; more; {
 		more = false
@@ -123,8 +132,8 @@ func (o *Outbox) scanDirectory(ctx context.Context, shard int) (err error) {
 				more = e.Token != link.Token{}
 				after = e.ID
 				err = failure
-			} else if o.available(&e.Value, o.opts.Now()) {
-				o.wake(e.Value.Subqueue)
+			} else {
+				visit(&e.Value)
 			}
 		}
 	}
