@@ -229,6 +229,14 @@ groups:
           summary: "Over 1,000 changes wait for their audit rows and webhooks."
           runbook: docs/running/operations.md#change-alerts
 
+      - alert: KurzErasureStuck
+        expr: max by (cluster, namespace) (kurz_create_oldest_erasure_seconds) > 6 * 3600
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "An erasure has not finished within 6 hours."
+          runbook: docs/running/operations.md#change-alerts
+
       - alert: KurzEventsLost
         expr: |
           sum by (cluster, namespace) (increase(kurz_changes_gaps_total[15m])) > 0

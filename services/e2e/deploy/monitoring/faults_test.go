@@ -106,6 +106,7 @@ var faults = slices.Concat(
 	lasting(alert{name: "KurzFeedStale"}, "kurz_cache_feed_current", 2, dies, "1+0x9 0 1+0x35"),
 	lasting(alert{name: "KurzFeedStale"}, "kurz_create_relay_current", 2, dies, "1+0x9 0 1+0x35"),
 	lasting(alert{name: "KurzEventsBehind"}, "kurz_changes_unrecorded", 5, "0+0x9 1001+0x35", "1000+0x45"),
+	lasting(alert{name: "KurzErasureStuck"}, "kurz_create_oldest_erasure_seconds", 5, "0+0x9 21601+60x35", "21600+0x45"),
 	lasting(alert{name: "KurzClicksSpilling"}, "kurz_stream_spill_bytes", 5, rising, flicker),
 	lasting(alert{name: "KurzCountingLags"}, "kurz_stream_lag_seconds", 5, "1+0x9 121+60x35", "119+0x45"),
 	lasting(alert{name: "KurzCountingLags"}, "kurz_stream_shards_held", 5, dies, "1+0x9 0 1+0x35"),
