@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/status"
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 	"github.com/kurz-links/kurz/services/create/internal/frontend/console/web"
@@ -58,18 +56,14 @@ func withIdempotencyKey(r *web.Request) context.Context {
 
 func createLink(r *web.Request) error {
 	form := readLinkForm(r)
-	changes, formErr := form.changes()
-	if formErr.Text == "" {
+	var changes *kurzv1.LinkChanges
+	if changes, form.Error = form.changes(); form.Error.Text == "" {
 		request := protofields.Copy(&kurzv1.CreateLinkRequest{Alias: form.Alias, Domain: form.Domain}, changes)
 		l, err := r.API.Links.CreateLink(withIdempotencyKey(r), request)
 		if err == nil {
-			return r.RedirectWithNotice("/", web.Notice{Copy: l.GetShortUrl()})
+			return r.RedirectWithNotice("/", web.Notice{Copy: l.GetShortUrl(), Text: form.warning(l)})
 		}
-		formErr = web.FormErrorOf(err, form.fields()...)
-		if status.Code(err) == codes.AlreadyExists {
-			formErr.Field = "alias"
-		}
+		form.refuse(r, err)
 	}
-	form.Error = formErr
 	return renderLinks(r, form)
 }
