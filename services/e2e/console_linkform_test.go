@@ -20,11 +20,11 @@ func destinationsOf(t *testing.T, api *rigtest.REST, code string) string {
 		URL             string
 		Rules, Variants []destination
 	}](t, api.Call(t, http.MethodGet, rigtest.LinkPath(code), ""), http.StatusOK)
-	all := l.URL
+	all := []string{l.URL}
 	for _, d := range append(l.Rules, l.Variants...) {
-		all += " " + d.URL
+		all = append(all, d.URL)
 	}
-	return strings.ReplaceAll(all, "https://", "")
+	return strings.ReplaceAll(strings.Join(all, " "), "https://", "")
 }
 
 func (b historyTab) fillAll(values map[string]string) {

@@ -37,7 +37,7 @@ func TestInnocentAliasesAreAllowed(t *testing.T) {
 }
 
 func TestALetterAndANumberIsNoWord(t *testing.T) {
-	for _, letters := range strings.Fields("a b l p t fa sh") {
+	for letters := range strings.FieldsSeq("a b l p t fa sh") {
 		for number := range 10_000 {
 			if alias := letters + strconv.Itoa(number); alias != "a55" && Alias(alias) {
 				t.Errorf("%q is refused", alias)

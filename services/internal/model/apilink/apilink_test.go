@@ -27,11 +27,11 @@ func TestDestinationsThatNobodyReaches(t *testing.T) {
 		"-++---": {Rules: []*kurzv1.Rule{{Country: "DE"}, {}, {Country: "FR"}}, Variants: split},
 		"+++-+":  {Rules: []*kurzv1.Rule{{Language: "de-at"}, {Language: "de"}, {Language: "de-ch", System: "ios"}, {Language: "del"}}},
 	} {
-		var got string
+		var got []byte
 		for _, d := range Destinations(l) {
-			got += map[bool]string{true: "+", false: "-"}[d.Unused == ""]
+			got = append(got, map[bool]byte{true: '+', false: '-'}[d.Unused == ""])
 		}
-		if got != want {
+		if string(got) != want {
 			t.Errorf("%v gives %s, want %s", l, got, want)
 		}
 	}
