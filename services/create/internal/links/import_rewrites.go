@@ -21,7 +21,7 @@ func (row *ImportRow) undoRewrites(stored, next *link.Settings) {
 		next.Tags = stored.Tags
 	}
 	if row.isInexact("metadata") && metadataIsGarbled(stored.Metadata, next.Metadata) {
-		row.warn("metadata is kept, because the file's encoding has garbled it; save the file as UTF-8")
+		row.warn("metadata: kept, because the file's encoding has garbled it; save the file as UTF-8")
 		next.Metadata = stored.Metadata
 	}
 	next.StartsAt = row.unrounded("starts_at", stored.StartsAt, next.StartsAt)
@@ -33,8 +33,8 @@ func (row *ImportRow) isRewritten(field, stored, cell string) bool {
 	if !row.isInexact(field) || stored == cell || !spreadsheet.Rewrote(stored, cell) {
 		return false
 	}
-	row.warn(fmt.Sprintf("%s stays %.80q, because a spreadsheet or its encoding seems to have made %.80q of it; "+
-		"if you meant that, edit the link itself", field, stored, cell))
+	row.warn(fmt.Sprintf("%s: kept %.80q, because %.80q looks like a spreadsheet's version of it, in another format or encoding; "+
+		"if you meant the change, edit the link itself", field, stored, cell))
 	return true
 }
 
@@ -60,7 +60,7 @@ func (row *ImportRow) unrounded(field string, stored, given time.Time) time.Time
 	case given.Equal(stored), rounded(time.Millisecond), rounded(time.Second), row.isInexact(field) && rounded(time.Minute):
 		return stored
 	case row.isInexact(field) && !stored.IsZero() && given.Equal(stored.Truncate(24*time.Hour)):
-		row.warn(fmt.Sprintf("%s stays %s, because the cell has only that day; write %s if you mean its start",
+		row.warn(fmt.Sprintf("%s: kept %s, because the cell has only that day; write %s if you mean its start",
 			field, stored.Format(time.RFC3339), given.UTC().Format(time.RFC3339)))
 		return stored
 	default:

@@ -21,16 +21,20 @@ func IsGarbled(text string) bool {
 
 // Garbled reports whether cell has lost characters of original to an encoding. The rest of it may have been edited.
 func Garbled(original, cell string) bool {
-	if isASCII(original) {
+	if IsGarbled(cell) && !IsGarbled(original) && strings.ContainsFunc(original, func(r rune) bool { return r > unicode.MaxASCII }) {
+		return true
+	}
+	lost := lostCharacters(original, cell)
+	if len(lost) == 0 {
 		return false
 	}
-	if IsGarbled(cell) && !IsGarbled(original) || hasQuestionMarks(original, cell) || hasPlainLetters(original, cell) {
+	if hasMisreadUTF8(original, cell, lost) || hasQuestionMarks(original, cell, len(lost)) || hasPlainLetters(original, cell) {
 		return true
 	}
 	for _, written := range codePages {
 		raw, _ := encode(written, original)
 		for _, read := range codePages {
-			if decode(read, raw) == cell || decode(read, original) == cell {
+			if decode(read, raw) == cell {
 				return true
 			}
 		}
@@ -38,19 +42,38 @@ func Garbled(original, cell string) bool {
 	return false
 }
 
-// hasQuestionMarks reports whether cell has a new question mark for each non-ASCII character that it lacks.
-func hasQuestionMarks(original, cell string) bool {
-	lost := 0
-	for _, r := range original {
-		if r > unicode.MaxASCII && !strings.ContainsRune(cell, r) {
-			lost++
+// hasMisreadUTF8 reports whether cell has, in place of a character of original, that character's UTF-8 as a
+// code page reads it. Programs differ in what they make of a byte that the code page lacks.
+func hasMisreadUTF8(original, cell string, lost []rune) bool {
+	defined := func(r rune) rune {
+		if r == utf8.RuneError || r == '?' || unicode.IsControl(r) || unicode.IsSpace(r) {
+			return -1
+		}
+		return r
+	}
+	cell = strings.Map(defined, cell)
+	// A few characters are enough to tell, and each costs a search of the whole cell.
+	for _, r := range lost[:min(len(lost), 16)] {
+		for _, page := range codePages {
+			// One character is evidence only in the code page that most spreadsheets use.
+			misread := strings.Map(defined, decode(page, string(r)))
+			if (page == charmap.Windows1252 || utf8.RuneCountInString(misread) > 1) && strings.Contains(cell, misread) && !strings.Contains(original, misread) {
+				return true
+			}
 		}
 	}
+	return false
+}
+
+// hasQuestionMarks reports whether cell has a new question mark or replacement character for each non-ASCII
+// character that it lacks.
+func hasQuestionMarks(original, cell string, lost int) bool {
 	// A new text may simply be a question.
 	if last, _ := utf8.DecodeLastRuneInString(original); last <= unicode.MaxASCII {
 		original, cell = strings.TrimSuffix(original, "?"), strings.TrimSuffix(cell, "?")
 	}
-	return lost > 0 && strings.Count(cell, "?")-strings.Count(original, "?") >= lost
+	marks := func(text string) int { return strings.Count(text, "?") + strings.Count(text, "\uFFFD") }
+	return marks(cell)-marks(original) >= lost
 }
 
 // hasPlainLetters reports whether cell is original with ASCII in place of all that Windows-1252 lacks. Windows
@@ -91,6 +114,16 @@ func decode(page *charmap.Charmap, raw string) string {
 	return text
 }
 
-func isASCII(text string) bool {
-	return !strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxASCII })
+// lostCharacters returns the non-ASCII characters of original that cell lacks, as often as original has them.
+func lostCharacters(original, cell string) (lost []rune) {
+	kept := map[rune]int{}
+	for _, r := range cell {
+		kept[r]++
+	}
+	for _, r := range original {
+		if kept[r]--; kept[r] < 0 && r > unicode.MaxASCII {
+			lost = append(lost, r)
+		}
+	}
+	return lost
 }

@@ -14,6 +14,7 @@ type accountCommands struct {
 	List    accountListCommand    `cmd:"" help:"List all accounts, with their workspaces and roles."`
 	Promote accountPromoteCommand `cmd:"" help:"Make a person a server admin, who may do all that the admin key may."`
 	Demote  accountDemoteCommand  `cmd:"" help:"Undo that. The person keeps their roles in workspaces."`
+	Delete  accountDeleteCommand  `cmd:"" aliases:"erase" help:"Erase a person's account for good. Their links stay."`
 }
 
 func allAccounts(ctx context.Context, kurz *client.Client) iter.Seq2[*kurzv1.User, error] {

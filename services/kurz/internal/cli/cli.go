@@ -23,11 +23,13 @@ const DefaultServer = "127.0.0.1:8082"
 // variables, so that a stray KURZ_URL can't edit a link.
 type Commands struct {
 	Shorten  shortenCommand  `cmd:"" help:"Create a link and print its short URL."`
-	List     listCommand     `cmd:"" help:"List links, newest first."`
+	List     listCommand     `cmd:"" help:"List and search links, newest first."`
 	Show     showCommand     `cmd:"" help:"Show a link."`
-	Edit     editCommand     `cmd:"" help:"Change a link."`
-	Delete   deleteCommand   `cmd:"" help:"Delete a link. Its code is never given out again."`
-	Undelete undeleteCommand `cmd:"" help:"Restore a link that was deleted in the last 30 days."`
+	Edit     editCommand     `cmd:"" help:"Change one link, or many."`
+	Delete   deleteCommand   `cmd:"" help:"Move links to the bin. Their codes are never given out again."`
+	Undelete undeleteCommand `cmd:"" help:"Restore links that were deleted in the last 30 days."`
+	Purge    purgeCommand    `cmd:"" help:"Erase links for good. Only their codes are kept."`
+	Tag      tagCommands     `cmd:"" aliases:"tags" help:"List, rename and merge tags."`
 	Stats    statsCommand    `cmd:"" help:"Chart the clicks of a link, or of the workspace."`
 	Watch    watchCommand    `cmd:"" help:"Print clicks as they happen."`
 	Batch    batchCommand    `cmd:"" help:"Create a link for each line of a file."`
@@ -35,7 +37,7 @@ type Commands struct {
 	Export   exportCommand   `cmd:"" help:"Write every link to standard output."`
 	QR       qrCommand       `cmd:"" name:"qr" help:"Draw a link's QR code."`
 	HandOn   handOnCommand   `cmd:"" help:"Give all of one person's links to another member."`
-	LookUp   lookUpCommand   `cmd:"" help:"Show the link behind a short URL, in any workspace. Needs the admin key."`
+	LookUp   lookUpCommand   `cmd:"" help:"Show the link behind a short URL. The admin key finds it in any workspace."`
 	Block    blockCommand    `cmd:"" help:"Take a link down, in any workspace. Needs the admin key."`
 	Unblock  unblockCommand  `cmd:"" help:"Undo a takedown. Needs the admin key."`
 

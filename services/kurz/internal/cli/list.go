@@ -9,45 +9,42 @@ import (
 )
 
 type listCommand struct {
-	Query         string    `env:"-" placeholder:"WORDS" help:"Only links with all these words in their code, title, tags, metadata or destinations."`
-	Tag           string    `env:"-" help:"Only links with this tag."`
-	CreatedBy     string    `env:"-" placeholder:"ID" help:"Only links that this key or person created."`
-	Owner         string    `env:"-" placeholder:"PERSON" help:"Only links that this person owns: an id or an e-mail address."`
-	CreatedAfter  *timeFlag `env:"-" placeholder:"TIME" help:"Only links created at or after this time: RFC 3339, a date (UTC), or a time from now, as in --created-after=-7d."`
-	CreatedBefore *timeFlag `env:"-" placeholder:"TIME" help:"Only links created before this time, in the same formats as --created-after."`
+	linkFilter
 	limitFlag
 	inWorkspace
 	connection
 }
 
 func (c *listCommand) Run(ctx context.Context) error {
-	limit, size := c.limit(c.JSON)
-	request := &kurzv1.ListLinksRequest{
-		WithClicks: !c.JSON, PageSize: size, Query: c.Query, Tag: c.Tag, CreatedBy: c.CreatedBy, WorkspaceId: c.Workspace,
-		CreatedAfter: c.CreatedAfter.timestamp(), CreatedBefore: c.CreatedBefore.timestamp(),
-	}
 	none := "No links. Make one with `kurz shorten URL`."
-	if c.Query+c.Tag+c.CreatedBy+c.Owner != "" || c.CreatedAfter != nil || c.CreatedBefore != nil {
+	if c.given() {
 		none = "No links match."
+	}
+	when, timeOf := "CREATED", (*kurzv1.Link).GetCreatedAt
+	if orZero(c.State) == "deleted" {
+		when, timeOf = "DELETED", (*kurzv1.Link).GetDeletedAt
 	}
 	return c.call(func(kurz *client.Client) error {
 		name, err := c.linkNames(ctx, kurz)
 		if err != nil {
 			return err
 		}
-		if request.OwnerId, err = c.personID(ctx, kurz, c.Owner); err != nil {
+		request, err := c.request(ctx, kurz, c.inWorkspace)
+		if err != nil {
 			return err
 		}
+		limit, size := c.limit(c.JSON)
+		request.WithClicks, request.PageSize = !c.JSON, size
 		return listing[*kurzv1.Link]{
 			field: "links", none: none,
-			header: []string{"CODE", "STATE", "CLICKS", "CREATED", "OWNER", "TAGS", "DESTINATION"},
+			header: []string{"CODE", "STATE", "CLICKS", when, "OWNER", "TAGS", "DESTINATION"},
 			row: func(l *kurzv1.Link) []string {
 				clicks := "-"
 				if l.Clicks != nil {
 					clicks = number(l.GetClicks())
 				}
 				return []string{
-					name(l), stateName(l), clicks, timeText(l.GetCreatedAt()), clip(l.GetOwnerName(), 24),
+					name(l), stateName(l), clicks, timeText(timeOf(l)), clip(l.GetOwnerName(), 24),
 					clip(strings.Join(l.GetTags(), ","), 24), clip(l.GetUrl(), 100),
 				}
 			},

@@ -22,6 +22,12 @@ func (c *connection) printLink(l *kurzv1.Link, err error) error {
 
 func addLink(t table, l *kurzv1.Link) {
 	t.field("Short URL", l.GetShortUrl())
+	if l.GetPurgedAt() != nil {
+		t.field("State", "purged: only its code is kept, which answers 410")
+		t.field("Purged", timeText(l.GetPurgedAt()))
+		t.field("Workspace", l.GetWorkspaceId())
+		return
+	}
 	t.field("Destination", l.GetUrl())
 	if why := apilink.Destinations(l)[0].Unused; why != "" {
 		t.field("Note", "nobody goes to this destination, because "+why)

@@ -18,6 +18,7 @@ type workspaceCommands struct {
 
 	Suspend workspaceSuspendCommand `cmd:"" help:"Make a workspace's links answer 410, and shut out its keys and members. Needs the admin key."`
 	Resume  workspaceResumeCommand  `cmd:"" help:"Lift a suspension. Needs the admin key."`
+	Delete  workspaceDeleteCommand  `cmd:"" aliases:"erase" help:"Erase a suspended workspace for good. Needs the admin key."`
 }
 
 type workspaceFields struct {
@@ -143,10 +144,14 @@ func (c *connection) printWorkspace(w *kurzv1.Workspace, err error) error {
 }
 
 func workspaceState(w *kurzv1.Workspace) string {
-	if w.GetSuspended() {
+	switch {
+	case w.GetErasing():
+		return "being erased"
+	case w.GetSuspended():
 		return "suspended"
+	default:
+		return "active"
 	}
-	return "active"
 }
 
 func quotaText(w *kurzv1.Workspace) string {
