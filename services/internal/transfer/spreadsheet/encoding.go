@@ -6,6 +6,7 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/unicode/norm"
 )
 
 // codePages are the encodings that spreadsheets commonly use in place of UTF-8.
@@ -28,7 +29,7 @@ func Garbled(original, cell string) bool {
 	if len(lost) == 0 {
 		return false
 	}
-	if hasMisreadUTF8(original, cell, lost) || hasQuestionMarks(original, cell, len(lost)) || hasPlainLetters(original, cell) {
+	if norm.NFC.String(original) == norm.NFC.String(cell) || hasMisreadUTF8(original, cell, lost) || hasQuestionMarks(original, cell, len(lost)) || hasPlainLetters(original, cell) {
 		return true
 	}
 	for _, written := range codePages {

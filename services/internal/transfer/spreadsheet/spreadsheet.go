@@ -18,11 +18,13 @@ func Rewrote(original, cell string) bool {
 }
 
 // plain removes what does not survive in a cell: the apostrophe that marks it as text, the white space around
-// it, and control characters.
+// it, control characters, and the difference between a space and a no-break space.
 func plain(text string) string {
 	text = strings.TrimFunc(strings.TrimLeft(text, "'"), formula.IsSpace)
 	return strings.Map(func(r rune) rune {
 		switch {
+		case r == '\u00a0':
+			return ' '
 		case !unicode.IsControl(r) || r > unicode.MaxASCII:
 			return r
 		case unicode.IsSpace(r):
