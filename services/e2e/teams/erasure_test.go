@@ -80,16 +80,16 @@ func (k *kurz) replies(t *testing.T, workspace string, links ...*kurzv1.Link) st
 	exported, err := kurzv1.NewTransferServiceClient(rigtest.Dial(t, k.GRPC()[0])).ExportLinks(
 		metadata.AppendToOutgoingContext(t.Context(), "authorization", "Bearer "+k.AdminKey), export)
 	rigtest.Check(t, err)
-	all := toJSON(exported) + k.admin.get(t, "/v1/workspaces").Body + k.admin.get(t, "/v1/users").Body
+	all := []string{toJSON(exported), k.admin.get(t, "/v1/workspaces").Body, k.admin.get(t, "/v1/users").Body}
 	for _, path := range paths {
 		if !strings.Contains(path, ":lookUp") {
 			path += "workspace_id=" + workspace
 		}
 		resp := k.admin.get(t, path)
 		equal(t, "status of "+path, resp.Status, http.StatusOK)
-		all += resp.Body
+		all = append(all, resp.Body)
 	}
-	return all
+	return strings.Join(all, "\n")
 }
 
 // cached returns all values in Redis.

@@ -146,13 +146,17 @@ func (p *purge) editEvent(e *kurzv1.AuditEvent) *kurzv1.AuditEvent {
 	return p.edit(e, p.versions[e.GetId()].Tombstone)
 }
 
-func (p *purge) rewriteGroups(ctx context.Context, within period, edit Editor) error {
-	isPurged := func(event []byte) (bool, error) {
+// sieve passes the events of the purged links.
+func (p *purge) sieve() sieve {
+	return func(event []byte) (bool, error) {
 		_, purged := p.versions[stringField(event, idField)]
 		return purged, nil
 	}
+}
+
+func (p *purge) rewriteGroups(ctx context.Context, within period, edit Editor) error {
 	within.newest = within.newest.Add(groupSpan)
-	return p.log.visitGroups(ctx, p.workspace, within, func(d store.Document) error { return p.log.rewriteGroup(ctx, d, isPurged, edit) })
+	return p.log.visitGroups(ctx, p.workspace, within, func(d store.Document) error { return p.log.rewriteGroup(ctx, d, p.sieve(), edit) })
 }
 
 func (p *purge) rewriteRow(ctx context.Context, d store.Document, edit Editor) error {
