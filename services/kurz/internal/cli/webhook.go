@@ -19,7 +19,7 @@ type webhookCommands struct {
 
 type webhookAddCommand struct {
 	URL    string   `arg:"" help:"The URL to post events to."`
-	Events []string `env:"-" name:"event" aliases:"events" help:"Which of link.created, link.updated, link.deleted, link.restored, link.blocked and link.unblocked to send; all by default. Repeat the flag, or separate events with commas."`
+	Events []string `env:"-" name:"event" aliases:"events" help:"Which of link.created, link.updated, link.deleted, link.restored, link.blocked, link.unblocked and link.purged to send; all by default. Repeat the flag, or separate events with commas."`
 	inWorkspace
 	connection
 }
