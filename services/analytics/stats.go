@@ -30,14 +30,13 @@ func (s *service) registerStats() (batchHandler, error) {
 	}
 	counters := s.Stores.Counters
 	compactor := count.NewCompactor(counters, s.process.Log)
-	hottest := s.hottest
 	s.process.Go("compact counters", compactor.Run)
-	s.process.Go("rank hot links", hottest.Run)
+	s.process.Go("rank hot links", s.hottest.Run)
 	kurzv1.RegisterAnalyticsServiceServer(s.server, &statsServer{regions: all, owners: s.owners, erasures: s.eraser.log, now: time.Now})
-	peerv1.RegisterCountsServiceServer(s.server, &countsServer{regions: all, hot: hottest, erase: s.eraser.erase})
-	all.Register(s.server, hottest.List, s.eraser.erase)
+	peerv1.RegisterCountsServiceServer(s.server, &countsServer{regions: all, hot: s.hottest, erase: s.eraser.erase})
+	all.Register(s.server, s.hottest.List, s.eraser.erase)
 	return count.NewCounter(count.Options{
-		Counters: counters, Agents: s.agents, Region: s.Region, Compactor: compactor, Counted: hottest.Record,
+		Counters: counters, Agents: s.agents, Region: s.Region, Compactor: compactor, Counted: s.hottest.Record,
 	}).Apply, nil
 }
 

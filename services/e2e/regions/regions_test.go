@@ -150,4 +150,8 @@ func TestTwoRegionsActAsOneAndOutlastACutOff(t *testing.T) {
 	us.shows(t, "/v1/audit-events", map[string]int{`"link.created"`: 2, `"link.updated"`: 3})
 	us.api.Create(t, rigtest.NewLink{URL: "https://example.com/6"})
 	eu.api.AwaitClicks(t, eventually.Timeout, sale.Code, 3, 0)
+
+	rigtest.Decode[rigtest.Link](t, eu.api.Call(t, http.MethodPost, rigtest.LinkPath(sale.Code)+":purge", "{}"), http.StatusOK)
+	us.api.AwaitClicks(t, eventually.Timeout, sale.Code, 0, 0)
+	us.shows(t, "/v1/stats", map[string]int{sale.Code: 0, `"regions":[]`: 1, `"missing_regions":[]`: 1})
 }

@@ -14,7 +14,7 @@ func NoClicks() Parts { return appendPart(nil, appendBuckets(nil)) }
 // clicks in own, with buckets of the same length, so the same clicks must not be subtracted twice.
 //
 // The link's visitors stay in the parts that also have other links' clicks, because a sketch does
-// not say who else they clicked on. The result is p itself if nothing changes.
+// not say which other links they clicked. The result is p itself if nothing changes.
 func (p Parts) Subtract(ref link.Ref, own Parts) (Parts, error) {
 	return removal{name: LinkName(ref), included: true}.apply(p, own)
 }

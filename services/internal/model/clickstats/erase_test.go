@@ -50,9 +50,7 @@ func randomHour(t *testing.T, random *rand.Rand, links, referrers int) hourOfCli
 			stored = slices.Clone(parts)
 		}
 		stored, err := stored.MergeIfLarger(random.IntN(2) << 30)
-		if err != nil {
-			t.Fatal(err)
-		}
+		must(t, err)
 		return stored
 	}
 	h.own, h.workspace = encode(own), encode(all)

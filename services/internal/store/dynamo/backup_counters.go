@@ -147,7 +147,8 @@ func (s counters) dumpSubject(ctx context.Context, subject store.Subject, recent
 		if parts, err = parts.MergeIfLarger(maxUnmergedDumpBytes); err != nil || len(parts) == 0 {
 			return err
 		}
-		if _, err := parts.Check(); err != nil {
+		// An erasure can leave items without any click.
+		if counts, err := parts.Check(); err != nil || counts == (clickstats.Counts{}) {
 			return err
 		}
 		return emit(store.Record{Clicks: &store.Clicks{Subject: subject, Period: period, Start: start, Parts: parts}})

@@ -19,6 +19,9 @@ const (
 	maxScrubPause       = 12 * time.Hour
 	scrubBytesPerSecond = 256 << 10
 
+	// failedScrubPause is long because the usual causes, a damaged table or a full disk, last.
+	failedScrubPause = time.Hour
+
 	scrubRequestID = "request"
 )
 
@@ -67,11 +70,15 @@ func (s *scrubber) run(stop <-chan struct{}) {
 	})
 	for clock.Sleep(ctx, scrubDelay) == nil {
 		worked, err := s.serve(ctx)
-		if err != nil && ctx.Err() == nil && !errors.Is(err, errClosed) {
-			s.db.log.Error("erased data may still be in the store's files; removing it will be tried again", "error", err)
+		switch {
+		case ctx.Err() != nil || errors.Is(err, errClosed):
+			return
+		case err != nil:
+			pause := max(s.pause(), failedScrubPause)
+			s.db.log.Error("erased data may still be in the store's files", "error", err, "retry_in", pause)
 			s.wakeUp()
-		}
-		if worked || err != nil {
+			_ = clock.Sleep(ctx, pause)
+		case worked:
 			_ = clock.Sleep(ctx, s.pause())
 		}
 		select {
