@@ -2,6 +2,7 @@ package embedded
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -53,53 +54,56 @@ func awaitNoSecret(t *testing.T, dir string) {
 	})
 }
 
-func wantIntact(t *testing.T, db *DB, dir string) *DB {
+func reopen(t *testing.T, db *DB, dir string) *DB {
 	t.Helper()
 	must(t, db.Close())
 	return openOn(t, vfs.Default, dir)
 }
 
+// saveSecret stores the secret in a document, and returns the call that overwrites it.
+func saveSecret(t *testing.T, notes store.Collection[string]) (overwrite func()) {
+	// The padding puts the secret beyond what a recycled log gets overwritten with.
+	note, err := notes.Save(t.Context(), store.Entry[string]{ID: "x", Value: strings.Repeat("padding ", 10_000) + storetest.Secret})
+	must(t, err)
+	return func() {
+		note.Value = "harmless"
+		_, err := notes.Save(t.Context(), note)
+		must(t, err)
+	}
+}
+
 func TestScrubRemovesOldValuesAndKeysFromEveryFile(t *testing.T) {
 	t.Parallel()
-	for name, c := range map[string]struct {
-		// between runs after the secret is written and before it is deleted, and returns what runs after that.
-		between func(*testing.T, *database) (after func())
-		kinds   []string
-	}{
-		"in the log": {func(*testing.T, *database) func() { return func() {} }, []string{".log"}},
-		"in a table, a manifest and a recycled log": {func(t *testing.T, d *database) func() {
-			must(t, d.Flush())
-			return func() {}
-		}, []string{".sst", "MANIFEST", ".log"}},
-		"kept for a snapshot in the last level": {func(t *testing.T, d *database) func() {
+	// Each case leaves the secret in some kinds of files, and returns those.
+	for name, leave := range map[string]func(*testing.T, *database, store.Collection[string]) []string{
+		"a value in the log": func(t *testing.T, _ *database, notes store.Collection[string]) []string {
+			saveSecret(t, notes)()
+			return []string{".log"}
+		},
+		"a key in a table, a manifest and a recycled log": func(t *testing.T, d *database, notes store.Collection[string]) []string {
+			overwrite := saveSecret(t, notes)
+			named, err := notes.Save(t.Context(), store.Entry[string]{ID: storetest.Secret})
+			must(t, errors.Join(err, d.Flush(), notes.Delete(t.Context(), named)))
+			overwrite()
+			return []string{".sst", "MANIFEST", ".log"}
+		},
+		"a value kept for a snapshot in the last level": func(t *testing.T, d *database, notes store.Collection[string]) []string {
+			overwrite := saveSecret(t, notes)
 			snapshot := d.NewSnapshot()
-			return func() {
-				must(t, d.Compact(t.Context(), beforeAllKeys, afterAllKeys, false))
-				must(t, snapshot.Close())
-			}
-		}, []string{".sst"}},
+			overwrite()
+			must(t, errors.Join(d.Compact(t.Context(), beforeAllKeys, afterAllKeys, false), snapshot.Close()))
+			return []string{".sst"}
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			dir := t.TempDir()
 			db := openOn(t, vfs.Default, dir)
-			docs := store.NewCollection[string](db.Stores().Control, "notes")
-			// The padding puts the secret beyond what a recycled log gets overwritten with.
-			kept, err := docs.Save(t.Context(), store.Entry[string]{ID: "x", Value: strings.Repeat("padding ", 10_000) + storetest.Secret})
-			must(t, err)
-			deleted, err := docs.Save(t.Context(), store.Entry[string]{ID: storetest.Secret})
-			must(t, err)
-			after := c.between(t, db.databases[0])
-			kept.Value = "harmless"
-			_, err = docs.Save(t.Context(), kept)
-			must(t, err)
-			must(t, docs.Delete(t.Context(), deleted))
-			after()
-			wantSecretIn(t, dir, c.kinds...)
+			wantSecretIn(t, dir, leave(t, db.databases[0], store.NewCollection[string](db.Stores().Control, "notes"))...)
 
 			must(t, db.databases[0].scrub(t.Context()))
 			awaitNoSecret(t, dir)
-			got, err := store.NewCollection[string](wantIntact(t, db, dir).Stores().Control, "notes").Get(t.Context(), "x")
+			got, err := store.NewCollection[string](reopen(t, db, dir).Stores().Control, "notes").Get(t.Context(), "x")
 			if err != nil || got.Value != "harmless" {
 				t.Errorf("the document is %q, %v", got.Value, err)
 			}
@@ -114,7 +118,7 @@ func TestErasedClicksLeaveTheFilesEvenAfterARestart(t *testing.T) {
 	clicks := clickstats.Bucket{Start: 1000, Counts: clickstats.Counts{Clicks: 2, Bots: 1}}
 	// The first batch is flushed by the restart, and the second is still in the journal.
 	for position := range 2 {
-		db = wantIntact(t, db, dir)
+		db = reopen(t, db, dir)
 		batch := storetest.Clicks(kept, clicks)
 		for i := range batch.Hits {
 			batch.Hits[i].Workspace = batch.Names.Label("team")
