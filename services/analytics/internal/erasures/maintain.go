@@ -31,7 +31,7 @@ func (l *Log) Run(ctx context.Context, archived func(context.Context) (uint64, e
 			warning.Do(func() { l.opts.Log.Warn("could not read or prune the erasures of clicks", "error", err) })
 		}
 		if clock.Sleep(ctx, pollInterval) != nil {
-			return nil
+			return nil //nolint:nilerr // Being stopped is not a failure.
 		}
 	}
 }
