@@ -55,6 +55,8 @@ func TestBulkChangesInABrowser(t *testing.T) {
 	b.Click("#select-all")
 	b.Submit("[value=delete]")
 	b.Shows("#job", "This is for 626 links")
+	secondClick := `document.querySelector("#job .destroy").dispatchEvent(new MouseEvent("click", {detail: 2, bubbles: true, cancelable: true}))`
+	equal(t, "whether the second click of a double click confirms", b.valueOf(secondClick), "false")
 	stepStatus.Store(http.StatusTooManyRequests)
 	b.Submit("#job .destroy")
 	b.Click("button[data-stop]")

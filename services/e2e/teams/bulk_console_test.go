@@ -132,6 +132,8 @@ func renamesTags(t *testing.T, tm team, admin consoletest.Person) {
 	sameList(t, "the tags before the merge", tagsOf(tm.reload(t, second)), []string{"Promo"})
 	runJob(t, admin, "/bulk?tag=Promo", consoletest.HiddenFields(warning))
 	sameList(t, "the merged tags", append(tagsOf(tm.reload(t, first)), tagsOf(tm.reload(t, second))...), []string{"sale", "sale"})
+	tm.awaitListed(t, "tag=Promo")
+	pageSays(t, runJob(t, admin, "/bulk?tag=Promo", rename("sale")), "No links were left to change")
 
 	question := awaitPage(t, admin.Browser, "/bulk?do=drop-tag&tag=sale", "This is for 2 links")
 	pageSays(t, runJob(t, admin, "/bulk?tag=sale", consoletest.HiddenFields(question)), "Removed the tag from 2 links")

@@ -8,8 +8,11 @@ import (
 	"github.com/kurz-links/kurz/services/create/internal/frontend/console/web"
 )
 
-// maxUnaskedDeletes is how many selected links are deleted without asking first.
-const maxUnaskedDeletes = 10
+const (
+	// maxUnaskedDeletes is how many selected links are deleted without asking first.
+	maxUnaskedDeletes = 10
+	nothingLeft       = "No links were left to change"
+)
 
 type jobPage struct {
 	web.Layout
@@ -102,6 +105,10 @@ func (p *jobPage) askToConfirm(r *web.Request) error {
 			j.Total, p.AtLeast = 0, n
 		}
 	}
+	// The first request of a double click may have renamed the tag, which makes the second look like a merge.
+	if p.Merges && p.NoMatch {
+		return r.RedirectWithNotice(j.ReturnURL(), web.Notice{Text: nothingLeft})
+	}
 	return p.render(r)
 }
 
@@ -159,7 +166,7 @@ func (j *job) Unnamed() int64 { return max(j.Refused-int64(len(j.Refusals)), 0) 
 // Result says what the job has done so far.
 func (j *job) Result() string {
 	if j.Stage == stageFinished && j.Handled() == 0 {
-		return "No links were left to change" // The first request of a double click may have done them all.
+		return nothingLeft // The first request of a double click may have done them all.
 	}
 	return fmt.Sprintf(j.Action.done, web.Plural(j.Changed, "link"))
 }

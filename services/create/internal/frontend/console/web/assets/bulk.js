@@ -102,9 +102,13 @@ async function runJob(form, wait) {
   one(form.isConnected ? "button[data-resume]" : "#job-status")?.focus();
 }
 
-// Stop takes the place of Continue, so the second click of a double click would undo the first.
-on("click", "button[data-stop]", (_, event) => event.detail < 2 && stopJob());
-on("click", "button[data-resume]", (_, event) => event.detail > 1 && event.preventDefault());
+// The first click of a double click can put another button under the pointer: Stop in place of Continue, the next
+// row's Restore, or the button that confirms. A repeated rename would warn of a merge with its own result.
+// So these buttons ignore a second click.
+on("click", "#job-form button, #links .fixed button, #tags-in-use button", (button, event) => {
+  if (event.detail > 1) event.preventDefault();
+  else if (button.matches("[data-stop]")) stopJob();
+});
 addEventListener("pagehide", () => stopJob());
 on("submit", "#job-form", (form, event) => {
   if (jobState().stage !== "running") return;
