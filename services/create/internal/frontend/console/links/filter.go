@@ -36,7 +36,7 @@ func readFilter(r *web.Request) filter {
 		Domain: r.Query("domain"), Owner: r.Query("owner"), Creator: r.Query("by"), From: r.Query("from"), To: r.Query("to"),
 	}
 	// A link to a search repeats "tag", and the form sends "tags" as they were typed.
-	tags := append(r.HTTP.URL.Query()["tag"], splitTags(r.Query("tags"))...)
+	tags := slices.Concat(r.HTTP.URL.Query()["tag"], splitTags(r.Query("tags")))
 	// One tag too many is kept, so that the request is refused.
 	for _, tag := range tags[:min(len(tags), maxTags+1)] {
 		f = f.withTag(web.ValidText(tag))

@@ -150,10 +150,6 @@ func (f linkForm) fields() []string {
 	return names
 }
 
-func (f linkForm) offers(host string) bool {
-	return slices.ContainsFunc(f.Domains, func(c web.Choice) bool { return strings.EqualFold(c.Value, host) })
-}
-
 // Expanded reports whether the options start out visible, because one is in use or has an error.
 func (f linkForm) Expanded() bool {
 	typed := f.Alias + f.Title + f.Tags + f.StartsAt.Text + f.ExpiresAt.Text + f.MaxClicks + f.Password
