@@ -182,3 +182,19 @@ func TestConsoleImportsWithAndWithoutScripts(t *testing.T) {
 		equal(t, "the link", b.api.Get(t, good).URL, "https://example.com/good")
 	})
 }
+
+func TestConsoleImportPreviewsAndAppliesAnUpdate(t *testing.T) {
+	t.Parallel()
+	onSingle(t, func(t *testing.T, k kurz) {
+		b := newImportTab(t, k)
+		l := b.api.Create(t, rigtest.NewLink{URL: newURL(), Title: "Old"})
+		b.chooseFile("code,title\n" + l.Code + ",<b>New</b>\n")
+		b.Click("#update", "[value=dry-run]")
+		b.Shows("#import-report", "To update1", "title: Old → <b>New</b>")
+		equal(t, "the title after a dry run", b.api.Get(t, l.Code).Title, "Old")
+		// The box is still ticked.
+		b.Click("[value=import]")
+		b.Shows("#import-report", "Import finished", "Updated1")
+		equal(t, "the title", b.api.Get(t, l.Code).Title, "<b>New</b>")
+	})
+}

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 	"github.com/kurz-links/kurz/services/e2e/internal/rig"
 	"github.com/kurz-links/kurz/services/e2e/internal/rigtest"
 	"github.com/kurz-links/kurz/services/internal/testenv/eventually"
@@ -68,6 +69,19 @@ func TestRates(t *testing.T) {
 			tooMany := `{"links": [` + strings.Repeat(`{"code": "a"},`, keyRate) + `{"code": "a"}]}`
 			refused(t, k.newTeam(t).changeMany(t, verb, tooMany), http.StatusTooManyRequests, "smaller batches")
 		}
+		t.Run("an update asks for no aliases", func(t *testing.T) {
+			tm := k.newTeam(t)
+			editor := k.with(k.admin.newKey(t, tm.id, linksWrite))
+			update := &kurzv1.ImportLinksRequest{Update: true}
+			for _, result := range resultsIn(t, tm.batch(t, plainRows(aliasRate+1)), aliasRate+1) {
+				update.Links = append(update.Links, &kurzv1.PortableLink{Code: result.GetLink().GetCode(), Url: newURL()})
+			}
+			contains(t, "the reply", editor.post(t, "/v1/links:import", update).Body, "UPDATED")
+			for _, row := range update.GetLinks() {
+				row.Code = unique("new")
+			}
+			refused(t, editor.post(t, "/v1/links:import", update), http.StatusTooManyRequests, "aliases")
+		})
 		withTeam("a batch counts its rows", func(t *testing.T, tm team) error {
 			resultsIn(t, tm.batch(t, plainRows(keyRate)), keyRate)
 			if resp := tm.batch(t, plainRows(keyRate)); resp.Status != http.StatusTooManyRequests {
