@@ -191,6 +191,7 @@ func TestConsoleImportPreviewsAndAppliesAnUpdate(t *testing.T) {
 		b.chooseFile("code,title\n" + l.Code + ",<b>New</b>\n")
 		b.Click("#update", "[value=dry-run]")
 		b.Shows("#import-report", "To update1", "title: Old → <b>New</b>")
+		b.Await(`"count visible " + document.querySelector("#refused").checkVisibility()`, "count visible true")
 		equal(t, "the title after a dry run", b.api.Get(t, l.Code).Title, "Old")
 		// The box is still ticked.
 		b.Click("[value=import]")
