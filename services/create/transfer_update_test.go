@@ -136,7 +136,7 @@ func TestUpdateIgnoresWhatASpreadsheetRewrote(t *testing.T) {
 	l.ExpiresAt = timestamppb.New(time.Date(2100, 3, 14, 9, 30, 45, 678901000, time.UTC))
 	r.run(false, l, portable("007", "bond"), portable("042", "x"), portable("42", "y"), portable("1-2", "z"), portable("grün", "g"))
 
-	for _, expiry := range []string{"2100-03-14T09:30:45Z", "2100-03-14 09:30:46", "3/14/2100 9:30", "14.03.2100 09:31"} {
+	for _, expiry := range []string{"2100-03-14T09:30:45Z", "2100-03-14 09:30:46", "3/14/2100 9:30", "3/14/00 9:30 AM", "14.03.2100 09:31"} {
 		r.update("code;expires_at;disabled\na;"+expiry+";FALSCH\n", "")
 	}
 	r.update(`code;title;tags;metadata;expires_at`+"\n"+`a;7;1,5;"{""city"":""??""}";2100-03-14`+"\n", "4 warned")
@@ -147,4 +147,14 @@ func TestUpdateIgnoresWhatASpreadsheetRewrote(t *testing.T) {
 	r.wantRefusal(r.update(header+"42,https://example.com/x,1\n", "1 refused"), `probably "042"`)
 	r.update(header+"42,https://example.com/new,1\n8,https://example.com/8,\n", "42.url, 1 new")
 	r.wantRefusal(r.update(header+"2-Jan,https://example.com/z,1\ngrÃ¼n,https://example.com/g,1\n", "2 refused"), "spreadsheet had rewritten")
+}
+
+func TestUpdateNamesTheWrongSeparator(t *testing.T) {
+	r := newTransferRig(t)
+	for _, file := range []string{"code,url,version;\na,https://example.com/,1;\n", "code,url,title,version\n\"a,https://example.com/,\"\"x, y\"\",1\"\n"} {
+		_, err := importer.Import(r.ctx(), r, strings.NewReader(file), importer.Options{File: linkfile.Options{Update: true}})
+		if err == nil || !strings.Contains(err.Error(), "choose the comma") {
+			t.Errorf("%q gives %v", file, err)
+		}
+	}
 }

@@ -56,16 +56,17 @@ func (s *Service) DeleteBatch(ctx context.Context, caller auth.Caller, b ChangeB
 }
 
 func (s *Service) runBatch(ctx context.Context, b ChangeBatch, change func(*ChangeRow) (link.Link, error)) error {
-	return inOrderByCode(len(b.Rows), func(i int) string { return b.Rows[i].Name.Code }, func(i int) error {
-		var l link.Link
-		err := b.Rows[i].Err
-		switch {
-		case err != nil:
-		case ctx.Err() != nil || !s.Now().Before(b.StartBy):
-			err = ErrNotTried
-		default:
-			l, err = change(&b.Rows[i])
+	try := func(row *ChangeRow) (link.Link, error) {
+		if row.Err != nil {
+			return link.Link{}, row.Err
 		}
+		if ctx.Err() != nil || !s.Now().Before(b.StartBy) {
+			return link.Link{}, ErrNotTried
+		}
+		return change(row)
+	}
+	return inOrderByCode(len(b.Rows), func(i int) string { return b.Rows[i].Name.Code }, func(i int) error {
+		l, err := try(&b.Rows[i])
 		b.Done(i, &l, err)
 		return nil
 	})

@@ -107,6 +107,6 @@ func (s *Service) normalizeSettings(old link.Settings, next *link.Settings, now 
 
 // WouldStore reports whether asked, once normalised, equals stored. It ignores the password.
 func (s *Service) WouldStore(asked, stored link.Settings) bool {
-	differs := func(f link.Field) bool { return f.Text(&asked) != f.Text(&stored) }
-	return s.normalizeSettings(stored, &asked, s.Now()) == nil && !slices.ContainsFunc(link.Fields, differs)
+	asked.PasswordHash = stored.PasswordHash
+	return s.normalizeSettings(stored, &asked, s.Now()) == nil && sameSettings(&asked, &stored)
 }

@@ -41,6 +41,9 @@ func newLayout(t *table, o Options) (*layout, error) {
 	if o.Update && t.isPartOfExport() {
 		l.source = ownSource
 	}
+	if o.Update && l.source.own && t.wasSplitAtSemicolons() {
+		return nil, errSplitAtSemicolons
+	}
 	for _, field := range slices.Sorted(maps.Keys(chosen)) {
 		if header := chosen[field]; !leftOut(header) {
 			column, err := t.find(field, header)

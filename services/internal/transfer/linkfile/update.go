@@ -1,7 +1,9 @@
 package linkfile
 
 import (
+	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/types/known/fieldmaskpb"
@@ -24,6 +26,18 @@ func (t *table) isPartOfExport() bool {
 		hasCode, hasSign = hasCode || name == string(fieldCode), hasSign || exportOnlyHeaders[name]
 	}
 	return hasCode && hasSign
+}
+
+var errSplitAtSemicolons = errors.New("a spreadsheet seems to have split this file at semicolons, and so damaged its rows; " +
+	"open the export again, and choose the comma as the separator")
+
+// wasSplitAtSemicolons reports whether a CSV file was saved by a spreadsheet that took each row for one cell. It
+// then pads the rows with semicolons, or puts whole rows in quotes.
+func (t *table) wasSplitAtSemicolons() bool {
+	wholeRow := func(r record) bool {
+		return len(r.cells) == 1 && strings.Count(r.cells[0].text, ",") >= len(t.header)-1
+	}
+	return t.delimited && (strings.HasSuffix(t.header[len(t.header)-1], ";") || slices.ContainsFunc(t.sample, wholeRow))
 }
 
 // fieldsOf says which fields a row has, and which of them a spreadsheet may have rewritten.
@@ -56,14 +70,9 @@ func (f *File) hasCell(r *record, column int) bool {
 
 // changedBy returns the field of PortableLink that a cell sets, or "" if it sets none.
 func (f *File) changedBy(b binding, c cell) Field {
-	switch b.field {
-	case fieldEnabled, fieldStatus, fieldPermanent, "has_password":
-		// These columns have no empty value that could mean "clear".
-		if isNothing(c.text) {
-			return ""
-		}
-	}
 	switch {
+	case isNothing(c.text) && slices.Contains([]Field{fieldEnabled, fieldStatus, fieldPermanent, "has_password"}, b.field):
+		return "" // These columns have no empty value that could mean "clear".
 	case b.field == fieldPermanent, b.field == fieldStatus && isRedirectStatus(c.text) && !activeStates[fold(c.text)]:
 		return fieldRedirectStatus
 	case b.field == fieldStatus && f.layout.source.archivedLinksWork:

@@ -17,13 +17,10 @@ var (
 	dateSigns     = regexp.MustCompile(`^[\pL\d][\pL\d ,./:-]*$`)
 
 	// A spreadsheet reads the English words, and writes those of its own language.
-	//
-	//nolint:misspell // These are words of other languages.
 	truthWords = map[string][]string{
 		"true":  strings.Fields("true wahr vrai verdadero verdadeiro vero waar prawda"),
 		"false": strings.Fields("false falsch faux falso onwaar fałsz"),
 	}
-	//nolint:misspell // These are words of other languages.
 	monthWords = []string{
 		"jan january januar janv", "feb february februar févr", "mar march mär mrz märz mars", "apr april avr", "may mai", "jun june juni juin",
 		"jul july juli juil", "aug august août", "sep sept september", "oct october okt oktober", "nov november", "dec december dez dezember déc",
