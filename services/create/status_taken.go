@@ -14,6 +14,9 @@ import (
 
 // aliasTaken returns the ALREADY_EXISTS error for an alias. It says what became of a deleted link that holds it.
 func (s *linkServer) aliasTaken(name links.Name, err error) error {
+	if onDefault, ok := errors.AsType[*links.TakenOnDefaultError](err); ok {
+		name.Domain = onDefault.Host
+	}
 	deleted, ok := errors.AsType[*links.TakenByDeletedError](err)
 	if !ok {
 		return status.Errorf(codes.AlreadyExists, "alias %q is taken on %s; choose another", name.Code, cmp.Or(name.Domain, s.origin.Host))

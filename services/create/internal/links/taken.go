@@ -23,10 +23,23 @@ func (e *TakenByDeletedError) Error() string { return "alias is taken by a delet
 
 func (e *TakenByDeletedError) Unwrap() error { return store.ErrTaken }
 
+// TakenOnDefaultError is store.ErrTaken for an alias that went to the workspace's own default domain.
+type TakenOnDefaultError struct{ Host string }
+
+func (e *TakenOnDefaultError) Error() string { return "alias is taken on " + e.Host }
+
+func (e *TakenOnDefaultError) Unwrap() error { return store.ErrTaken }
+
 // explainTaken turns store.ErrTaken into a TakenByDeletedError, if that tells the caller nothing that it could not
-// read. It returns any other error as it is.
+// read, or else into a TakenOnDefaultError where that applies. It returns any other error as it is.
 func (s *Service) explainTaken(ctx context.Context, caller auth.Caller, workspace control.Workspace, d Draft, refusal error) error {
-	if !errors.Is(refusal, store.ErrTaken) || d.Alias == "" || !caller.Has(auth.LinksRead) {
+	if !errors.Is(refusal, store.ErrTaken) || d.Alias == "" {
+		return refusal
+	}
+	if d.Domain == "" && workspace.DefaultDomain != "" {
+		refusal = &TakenOnDefaultError{Host: workspace.DefaultDomain}
+	}
+	if !caller.Has(auth.LinksRead) {
 		return refusal
 	}
 	domain, err := s.domainOfDraft(ctx, workspace, d)

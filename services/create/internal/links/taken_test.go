@@ -47,3 +47,14 @@ func TestATakenAliasNamesOnlyADeletedLinkThatTheCallerMayRead(t *testing.T) {
 	check(reader, &TakenByDeletedError{Holder: l.Ref, Purged: true})
 	check(otherReader, nil)
 }
+
+func TestATakenAliasNamesTheWorkspacesDefaultDomain(t *testing.T) {
+	f := newFixture(t)
+	f.addDomain("go.example")
+	f.workspace.DefaultDomain = "go.example"
+	f.create(aliased("sale"), "")
+	_, err := f.Create(t.Context(), owner, aliased("sale"), "")
+	if taken, ok := errors.AsType[*TakenOnDefaultError](err); !ok || taken.Host != "go.example" {
+		t.Errorf("got %v", err)
+	}
+}
