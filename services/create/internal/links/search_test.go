@@ -60,9 +60,17 @@ func TestFilterPicksByTextTagAndCreator(t *testing.T) {
 		Rules: []link.Rule{{URL: "https://apps.example/"}},
 	}})
 	for _, filter := range []Filter{
-		{Query: "sal"}, {Query: "woche  GROSSE"}, {Query: "東京"}, {Query: "%E6%9D"}, {Query: "team=growth"}, {Query: "apps.example"},
-		{Query: "bücher"}, {Query: "https://BU\u0308CHER.example/東京"}, {Query: "xn--bcher"},
-		{Tags: []string{"ÉTÉ", ""}}, {CreatedBy: "k1", Query: "été"},
+		{Query: "sal"},
+		{Query: "woche  GROSSE"},
+		{Query: "東京"},
+		{Query: "%E6%9D"},
+		{Query: "team=growth"},
+		{Query: "apps.example"},
+		{Query: "bücher"},
+		{Query: "https://BU\u0308CHER.example/東京"},
+		{Query: "xn--bcher"},
+		{Tags: []string{"ÉTÉ", ""}},
+		{CreatedBy: "k1", Query: "été"},
 	} {
 		f.wantFound(filter, "Sale")
 	}

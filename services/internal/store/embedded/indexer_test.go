@@ -140,8 +140,11 @@ func TestSearchesAgreeWithAScanWhileTheIndexesChange(t *testing.T) {
 			must(t, err)
 		}
 		for _, q := range []store.ListQuery{
-			withWord(word()), withWord(word()[2:6]), {Words: []string{word()[:7]}, Tags: []string{word()[:5]}},
-			{Tags: []string{word()[:6], word()[:5]}}, {Trait: link.IsDisabled}, {Bin: true},
+			withWord(word()), withWord(word()[2:6]),
+			{Words: []string{word()[:7]}, Tags: []string{word()[:5]}},
+			{Tags: []string{word()[:6], word()[:5]}},
+			{Trait: link.IsDisabled},
+			{Bin: true},
 		} {
 			q.Workspace = link.DefaultWorkspace
 			selects := q.Selector()
