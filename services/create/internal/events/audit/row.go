@@ -27,8 +27,9 @@ import (
 // byte of flags and the event in protobuf, without the workspace, time and id.
 //
 // An event over maxInline is cut into parts, and its row holds their SHA-256 hashes instead. A part is an
-// envelope in audit-parts/XX. Its id is its hash in hex, and XX is the start of that. Naming parts by their
-// content means that two writers that encode an event differently can't mix their parts.
+// envelope in audit-parts/XX. Its id is its hash in hex, and XX is the start of that. The hash covers the part's
+// content, so that two writers that encode an event differently can't mix their parts. It also covers the row's
+// collection and id, so that erasing one event removes no part of another. Readers only use it as a name.
 const (
 	rowVersion = 1
 	// Never lower shards: readers would miss stored rows.
@@ -135,7 +136,7 @@ func (l *Log) prepare(ctx context.Context, e *kurzv1.AuditEvent) (store.Document
 	}
 	r := row{inParts: true}
 	for part := range slices.Chunk(data, maxPart) {
-		hash := sha256.Sum256(part)
+		hash := sha256.Sum256(slices.Concat([]byte(d.Collection+"\x00"+d.ID+"\x00"), part))
 		p := store.Document{Token: link.NewToken(), Body: envelope.Seal(rowVersion, part)}
 		p.Collection, p.ID = partKey(hash[:])
 		if err := l.docs.CompareAndSwap(ctx, link.Token{}, p); err != nil && !errors.Is(err, store.ErrConflict) {
@@ -151,8 +152,8 @@ func (l *Log) join(ctx context.Context, hashes []byte) (data []byte, err error) 
 		collection, id := partKey(hash)
 		d, err := l.docs.Get(ctx, collection, id)
 		if errors.Is(err, store.ErrNotFound) && len(data) > 0 {
-			// Two links' events can end in the same part, which the erasure of one removes. The first part is never
-			// shared, and has the event's type, its actor and the state before it.
+			// Earlier releases hashed only the content. So two of their events can end in the same part, which the
+			// erasure of one removes. The parts before it still have the event's type and its actor.
 			return wholeFields(data), nil
 		}
 		if errors.Is(err, store.ErrNotFound) {
