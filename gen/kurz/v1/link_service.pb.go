@@ -2263,7 +2263,7 @@ const file_kurz_v1_link_service_proto_rawDesc = "" +
 	"\achanged\x18\x01 \x01(\x03R\achanged\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"=\n" +
 	"\x11LookUpLinkRequest\x12(\n" +
-	"\tshort_url\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03(\x80@R\bshortUrl2\x97\f\n" +
+	"\tshort_url\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03(\x80@R\bshortUrl2\x9a\f\n" +
 	"\vLinkService\x12M\n" +
 	"\n" +
 	"CreateLink\x12\x1a.kurz.v1.CreateLinkRequest\x1a\r.kurz.v1.Link\"\x14\x82\xd3\xe4\x93\x02\x0e:\x01*\"\t/v1/links\x12y\n" +
@@ -2274,8 +2274,8 @@ const file_kurz_v1_link_service_proto_rawDesc = "" +
 	"\n" +
 	"DeleteLink\x12\x1a.kurz.v1.DeleteLinkRequest\x1a\r.kurz.v1.Link\"\x1b\x82\xd3\xe4\x93\x02\x12*\x10/v1/links/{code}\x90\x02\x02\x12y\n" +
 	"\x10BatchUpdateLinks\x12 .kurz.v1.BatchUpdateLinksRequest\x1a!.kurz.v1.BatchUpdateLinksResponse\" \x82\xd3\xe4\x93\x02\x1a:\x01*\"\x15/v1/links:batchUpdate\x12|\n" +
-	"\x10BatchDeleteLinks\x12 .kurz.v1.BatchDeleteLinksRequest\x1a!.kurz.v1.BatchDeleteLinksResponse\"#\x82\xd3\xe4\x93\x02\x1a:\x01*\"\x15/v1/links:batchDelete\x90\x02\x02\x12X\n" +
-	"\tPurgeLink\x12\x19.kurz.v1.PurgeLinkRequest\x1a\r.kurz.v1.Link\"!\x82\xd3\xe4\x93\x02\x18\"\x16/v1/links/{code}:purge\x90\x02\x02\x12^\n" +
+	"\x10BatchDeleteLinks\x12 .kurz.v1.BatchDeleteLinksRequest\x1a!.kurz.v1.BatchDeleteLinksResponse\"#\x82\xd3\xe4\x93\x02\x1a:\x01*\"\x15/v1/links:batchDelete\x90\x02\x02\x12[\n" +
+	"\tPurgeLink\x12\x19.kurz.v1.PurgeLinkRequest\x1a\r.kurz.v1.Link\"$\x82\xd3\xe4\x93\x02\x1b:\x01*\"\x16/v1/links/{code}:purge\x90\x02\x02\x12^\n" +
 	"\vRestoreLink\x12\x1b.kurz.v1.RestoreLinkRequest\x1a\r.kurz.v1.Link\"#\x82\xd3\xe4\x93\x02\x1a\"\x18/v1/links/{code}:restore\x90\x02\x02\x12[\n" +
 	"\tBlockLink\x12\x19.kurz.v1.BlockLinkRequest\x1a\r.kurz.v1.Link\"$\x82\xd3\xe4\x93\x02\x1b:\x01*\"\x16/v1/links/{code}:block\x90\x02\x02\x12a\n" +
 	"\vUnblockLink\x12\x1b.kurz.v1.UnblockLinkRequest\x1a\r.kurz.v1.Link\"&\x82\xd3\xe4\x93\x02\x1d:\x01*\"\x18/v1/links/{code}:unblock\x90\x02\x02\x12\\\n" +
