@@ -14,8 +14,6 @@ import (
 )
 
 const (
-	restoreWindow = 30 * 24 * time.Hour
-
 	maxWriteAttempts = 64
 	maxWritePause    = 250 * time.Millisecond
 )
@@ -103,7 +101,7 @@ func (s *Service) Restore(ctx context.Context, caller auth.Caller, name Name) (l
 		if !l.Deleted() {
 			return false, nil
 		}
-		if now.Sub(l.DeletedAt) > restoreWindow {
+		if now.Sub(l.DeletedAt) > link.RestoreWindow {
 			return false, ErrPastRestore
 		}
 		l.DeletedAt = time.Time{}

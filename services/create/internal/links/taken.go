@@ -54,7 +54,7 @@ func (s *Service) explainTaken(ctx context.Context, caller auth.Caller, workspac
 	}
 	return &TakenByDeletedError{
 		Holder: holder.Ref, Purged: holder.Purged(),
-		Restorable: !holder.Purged() && s.Now().Sub(holder.DeletedAt) <= restoreWindow,
+		Restorable: !holder.Purged() && s.Now().Sub(holder.DeletedAt) <= link.RestoreWindow,
 	}
 }
 

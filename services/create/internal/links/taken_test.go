@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/kurz-links/kurz/services/internal/api/auth"
+	"github.com/kurz-links/kurz/services/internal/model/link"
 	"github.com/kurz-links/kurz/services/internal/store"
 )
 
@@ -35,7 +36,7 @@ func TestATakenAliasNamesOnlyADeletedLinkThatTheCallerMayRead(t *testing.T) {
 	check(owner, nil)
 	check(otherReader, nil)
 
-	f.pass(restoreWindow + time.Second)
+	f.pass(link.RestoreWindow + time.Second)
 	check(reader, &TakenByDeletedError{Holder: l.Ref})
 
 	l.PurgedAt = f.Now()

@@ -12,6 +12,8 @@ const (
 	DefaultDomain = ""
 	// DefaultWorkspace is the workspace that the admin key works in.
 	DefaultWorkspace = "default"
+	// RestoreWindow is how long after its deletion a link can be restored.
+	RestoreWindow = 30 * 24 * time.Hour
 )
 
 // Kind says how a link's code matches a path. It never changes.

@@ -6,13 +6,12 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/kurz-links/kurz/services/create/internal/frontend/console/web"
+	"github.com/kurz-links/kurz/services/internal/model/link"
 )
 
 const (
 	binPath = "/bin"
 	day     = 24 * time.Hour
-	// restoreWindow is how long after its deletion the API restores a link.
-	restoreWindow = 30 * day
 )
 
 type binPage struct {
@@ -29,12 +28,12 @@ func showBin(r *web.Request) error {
 
 // RestoreBy is the last moment at which a deleted link can be restored.
 func (l linkView) RestoreBy() *web.FormattedTime {
-	return l.Layout.Clock.At(timestamppb.New(l.GetDeletedAt().AsTime().Add(restoreWindow)))
+	return l.Layout.Clock.At(timestamppb.New(l.GetDeletedAt().AsTime().Add(link.RestoreWindow)))
 }
 
 // TimeToRestore says how much longer a deleted link can be restored. It is empty if that is not possible.
 func (l linkView) TimeToRestore() string {
-	switch left := l.GetDeletedAt().AsTime().Add(restoreWindow).Sub(l.Layout.Clock.Now); {
+	switch left := l.GetDeletedAt().AsTime().Add(link.RestoreWindow).Sub(l.Layout.Clock.Now); {
 	case l.GetPurgedAt() != nil || left <= 0:
 		return ""
 	case left < time.Hour:
