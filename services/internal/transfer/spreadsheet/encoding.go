@@ -1,6 +1,7 @@
 package spreadsheet
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -15,9 +16,9 @@ var codePages = []*charmap.Charmap{charmap.Windows1252, charmap.Windows1250, cha
 // IsGarbled reports whether text has a replacement character, or is UTF-8 that was read as Windows-1252,
 // as "MÃ¼ller" is.
 func IsGarbled(text string) bool {
-	raw, whole := encode(charmap.Windows1252, text)
+	raw, err := charmap.Windows1252.NewEncoder().String(text)
 	// Some ordinary texts, such as "Spaß…", are valid UTF-8 too, but they begin no common character.
-	return whole && utf8.ValidString(raw) && strings.ContainsAny(text, "ÂÃÄÅÎÐÑØÙâãäåæçèéð") || strings.ContainsRune(text, utf8.RuneError)
+	return err == nil && utf8.ValidString(raw) && strings.ContainsAny(text, "ÂÃÄÅÎÐÑØÙâãäåæçèéð") || strings.ContainsRune(text, utf8.RuneError)
 }
 
 // Garbled reports whether cell has lost characters of original to an encoding. The rest of it may have been edited.
@@ -29,18 +30,12 @@ func Garbled(original, cell string) bool {
 	if len(lost) == 0 {
 		return false
 	}
-	if norm.NFC.String(original) == norm.NFC.String(cell) || hasMisreadUTF8(original, cell, lost) || hasQuestionMarks(original, cell, len(lost)) || hasPlainLetters(original, cell) {
+	if norm.NFC.String(original) == norm.NFC.String(cell) || hasMisreadUTF8(original, cell, lost) || hasQuestionMarks(original, cell, len(lost)) {
 		return true
 	}
-	for _, written := range codePages {
-		raw, _ := encode(written, original)
-		for _, read := range codePages {
-			if decode(read, raw) == cell {
-				return true
-			}
-		}
-	}
-	return false
+	// An import takes a file in another code page for Windows-1252, unless it is given --encoding.
+	raw, err := charmap.Windows1252.NewEncoder().String(cell)
+	return err == nil && slices.ContainsFunc(codePages, func(page *charmap.Charmap) bool { return decode(page, raw) == original })
 }
 
 // hasMisreadUTF8 reports whether cell has, in place of a character of original, that character's UTF-8 as a
@@ -75,39 +70,6 @@ func hasQuestionMarks(original, cell string, lost int) bool {
 	}
 	marks := func(text string) int { return strings.Count(text, "?") + strings.Count(text, "\uFFFD") }
 	return marks(cell)-marks(original) >= lost
-}
-
-// hasPlainLetters reports whether cell is original with ASCII in place of all that Windows-1252 lacks. Windows
-// saves "Łódź" as "Lódz".
-func hasPlainLetters(original, cell string) bool {
-	was, is := []rune(original), []rune(cell)
-	if len(was) != len(is) {
-		return false
-	}
-	for i, r := range was {
-		_, fits := charmap.Windows1252.EncodeRune(r)
-		if fits && is[i] != r || !fits && (is[i] > unicode.MaxASCII || !unicode.Is(unicode.Latin, r) && is[i] != '?') {
-			return false
-		}
-	}
-	return true
-}
-
-// encode puts a question mark for each character that the code page lacks, and reports whether it had all.
-func encode(page *charmap.Charmap, text string) (encoded string, whole bool) {
-	raw, whole := make([]byte, 0, len(text)), true
-	for _, r := range text {
-		b, ok := page.EncodeRune(r)
-		switch {
-		case ok:
-		case r >= 0x80 && r < 0xa0: // Windows reads the bytes that a code page leaves undefined as these controls.
-			b = byte(r)
-		default:
-			b, whole = '?', false
-		}
-		raw = append(raw, b)
-	}
-	return string(raw), whole
 }
 
 func decode(page *charmap.Charmap, raw string) string {

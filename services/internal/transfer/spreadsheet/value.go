@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
 var (
@@ -72,6 +73,10 @@ func numbers(text string) (values []float64) {
 }
 
 func sameNumber(original, cell string) bool {
+	// A spreadsheet may drop a currency sign, but adds none.
+	if strings.ContainsFunc(cell, func(r rune) bool { return unicode.Is(unicode.Sc, r) && !strings.ContainsRune(original, r) }) {
+		return false
+	}
 	for _, a := range numbers(original) {
 		// A spreadsheet keeps 15 digits, but saves only the 10 of a fraction that it shows, or 3 before an exponent.
 		tolerance := 1e-14
