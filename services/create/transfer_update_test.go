@@ -139,8 +139,9 @@ func TestUpdateIgnoresWhatASpreadsheetRewrote(t *testing.T) {
 	for _, expiry := range []string{"2100-03-14T09:30:45Z", "2100-03-14 09:30:46", "3/14/2100 9:30", "3/14/00 9:30 AM", "14.03.2100 09:31"} {
 		r.update("code;expires_at;disabled\na;"+expiry+";FALSCH\n", "")
 	}
-	r.update(`code;title;tags;metadata;expires_at`+"\n"+`a;7;1,5;"{""city"":""??""}";2100-03-14`+"\n", "4 warned")
-	r.update("code,expires_at\na,2100-03-14T00:00:00Z\n", "a.expires_at")
+	r.update(`code;title;tags;metadata`+"\n"+`a;7;1,5;"{""city"":""??""}"`+"\n", "3 warned")
+	r.update("code,expires_at\na,2100-03-14\n", "a.expires_at")
+	r.update("code,expires_at\na,2200-03-14\n", "a.expires_at")
 
 	const header = "code,url,version\n"
 	r.wantRefusal(r.update("code,url\n7,https://example.com/bond\n", "1 refused"), `probably "007"`)

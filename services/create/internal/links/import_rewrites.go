@@ -53,21 +53,15 @@ func metadataIsGarbled(stored, cell map[string]string) bool {
 }
 
 // unrounded returns stored if given is only a less exact form of it. Many programs drop fractions of a second,
-// and spreadsheets also the seconds or the time of day.
+// and spreadsheets also the seconds.
 func (row *ImportRow) unrounded(field string, stored, given time.Time) time.Time {
 	read := given
-	if years := stored.Year() - given.Year(); row.isInexact(field) && years%100 == 0 {
+	if years := stored.Year() - given.Year(); row.isInexact(field) && years > 0 && years%100 == 0 {
 		read = given.AddDate(years, 0, 0) // A spreadsheet may write only two digits of the year.
 	}
 	rounded := func(unit time.Duration) bool { return spreadsheet.Rounded(stored, read, unit) }
-	switch {
-	case given.Equal(stored), rounded(time.Millisecond), rounded(time.Second), row.isInexact(field) && rounded(time.Minute):
+	if given.Equal(stored) || rounded(time.Millisecond) || rounded(time.Second) || row.isInexact(field) && rounded(time.Minute) {
 		return stored
-	case row.isInexact(field) && !stored.IsZero() && read.Equal(stored.Truncate(24*time.Hour)):
-		row.warn(fmt.Sprintf("%s: kept %s, because the cell has only that day; write %s if you mean its start",
-			field, stored.Format(time.RFC3339), given.UTC().Format(time.RFC3339)))
-		return stored
-	default:
-		return given
 	}
+	return given
 }
