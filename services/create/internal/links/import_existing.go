@@ -19,7 +19,6 @@ const maxLostZeros = 10
 var (
 	errRowRepeated = &FieldError{"code", "names the same link as an earlier row; keep one row for each link"}
 	errRowDeleted  = &FieldError{"code", "belongs to a deleted link; restore it first"}
-	errRowPurged   = &FieldError{"code", "belongs to a link that was erased for good"}
 	errRowNoURL    = &FieldError{"url", "is missing, and no link has this row's code, so there is nothing to change or to import"}
 	errCodeRetyped = &FieldError{"code", "is not a link's, and looks as if a spreadsheet had rewritten it; open the file with this column as " +
 		"text and in UTF-8, or import a new link with this code without --update"}
@@ -119,7 +118,7 @@ func (m *importCall) checkMatch(stored *plan, r rowRefs, l *link.Link) error {
 			return errCodeRetyped
 		}
 	case l.Purged():
-		return errRowPurged
+		return errCodePurged
 	case l.Deleted():
 		return errRowDeleted
 	case r.target.moved && l.Domain == r.target.domain && !m.cameFrom(l, row):

@@ -11,9 +11,10 @@ import (
 var (
 	// errCodeTaken deliberately reveals nothing else about another workspace's link.
 	errCodeTaken          = &FieldError{"code", "is taken on this domain"}
-	errCodeElsewhere      = &FieldError{"code", "already leads to another destination, and no link is overwritten"}
+	errCodeElsewhere      = &FieldError{"code", "already leads to another destination, and no link is overwritten without --update"}
 	errMovedCodeElsewhere = &FieldError{"code", "already leads to another destination on the default domain; register this row's own domain, then import again"}
-	errCodeDeleted        = &FieldError{"code", "belongs to a deleted link, and is never given out again"}
+	errCodeDeleted        = &FieldError{"code", "belongs to a deleted link, which is in the bin; restore that link, or choose another code"}
+	errCodePurged         = &FieldError{"code", "belongs to a deleted link that was erased for good, and is never given out again"}
 	errCodeShadows        = &FieldError{"code", "differs from a code in use only by the punctuation at its end, and would take visitors from that link"}
 )
 
@@ -164,6 +165,8 @@ func (m *importCall) resolveConflict(p *plan, row *ImportRow, holder *link.Link)
 		p.needsReread = true
 	case !own:
 		row.Err = errCodeTaken
+	case holder.Purged():
+		row.Err = errCodePurged
 	case holder.Deleted():
 		row.Err = errCodeDeleted
 	case same:

@@ -114,6 +114,10 @@ func withoutHeader(rows []record, columns map[Field]string) (*table, error) {
 	if _, err := strconv.Atoi(columns[fieldURL]); err == nil {
 		return t, nil
 	}
+	if firstURL < 0 && slices.ContainsFunc(rows[0].cells, func(c cell) bool { return meaningOf(c.text).field == fieldCode }) {
+		return nil, fmt.Errorf("the header %s has the code, but no column that an import can set, such as url or title; "+
+			"name one with --column FIELD=HEADER", quoteAll(rows[0].texts()))
+	}
 	if firstURL < 0 {
 		return nil, fmt.Errorf("found neither a header nor a URL in the first %d rows, which start with %s; "+
 			"if the file holds links, name their column with --column url=HEADER", sampleRows, quoteAll(rows[0].texts()))
