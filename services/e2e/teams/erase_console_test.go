@@ -23,6 +23,7 @@ func TestConsoleErasesForGood(t *testing.T) {
 }
 
 func erasesALink(t *testing.T, tm team, admin consoletest.Person) {
+	pageSays(t, admin.Get(t, "/settings/keys"), "the erasure of links")
 	l := tm.plainLink(t)
 	page, purge := linkPage("/link", l), linkPage("/link/purge", l)
 	contains(t, "a live link's page", admin.Get(t, page).Body, "/link/purge")

@@ -17,7 +17,7 @@ var Scopes = []struct {
 	{auth.LinksRead, "see, search and export links"},
 	{auth.LinksWrite, "create, change and import links"},
 	{auth.StatsRead, "see analytics"},
-	{auth.WorkspaceAdmin, "manage members, keys, domains and webhooks"},
+	{auth.WorkspaceAdmin, "manage members, keys, domains, webhooks and the erasure of links"},
 }
 
 // MissingScope returns the error for a user who lacks the scope.
