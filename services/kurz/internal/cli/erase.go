@@ -57,6 +57,12 @@ func (c *purgeCommand) Run(ctx context.Context) error {
 				return err
 			}
 		}
+		if len(links) > 0 && c.Where.given() && !c.Yes {
+			// The question may have waited for long, and a link may have been restored meanwhile.
+			if links, err = c.Where.stillMatching(ctx, kurz, c.inWorkspace, links); err != nil {
+				return err
+			}
+		}
 		purge := func(l target) (*kurzv1.Link, error) {
 			return kurz.PurgeLink(ctx, &kurzv1.PurgeLinkRequest{Code: l.Code, Domain: l.Domain, WorkspaceId: c.Workspace})
 		}

@@ -107,3 +107,13 @@ func (f *linkFilter) matches(ctx context.Context, kurz *client.Client, in inWork
 	}
 	return links, nil
 }
+
+// stillMatching returns those of the earlier matches that match now.
+func (f *linkFilter) stillMatching(ctx context.Context, kurz *client.Client, in inWorkspace, earlier []chosen) ([]chosen, error) {
+	agreed := map[string]bool{}
+	for _, l := range earlier {
+		agreed[l.name] = true
+	}
+	now, err := f.matches(ctx, kurz, in)
+	return slices.DeleteFunc(now, func(l chosen) bool { return !agreed[l.name] }), err
+}
