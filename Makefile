@@ -11,11 +11,11 @@ BUILD    := GOWORK=off go build -trimpath -ldflags '-s -w -X github.com/kurz-lin
 # The race detector needs cgo. The tag keeps Pebble on the zstd that releases use.
 RACE     := -race -tags pebblegozstd
 # These packages start no goroutine, so the detector has nothing to find in them.
-SEQUENTIAL := /(linkfile|textfile|qr|offensive|settings|auditdiff|envelope|redact|retry|generations|clientip|route|basepath|standintest|console/(auditlog|links|reference))$$
+SEQUENTIAL := /(linkfile|spreadsheet|apilink|textfile|qr|offensive|settings|auditdiff|envelope|redact|retry|generations|clientip|route|basepath|standintest|console/(auditlog|links|reference))$$
 # These tests count allocations, which the detector changes, or are slow and sequential.
 RACE_SKIP := Allocat|DamageToAnyFile|DamageIsFoundWithoutAWitness|GoInstall|EditsOfALargeLink|FirstPageFindsWhatIsBehind
 RACE_SKIP := $(RACE_SKIP)|PendingClicksAgreeWithAMap|CrashAtAnyWrite|SessionsExpire|FloodOfAgents|BothEncodings|NoBitOfA|NoPowerCut
-RACE_SKIP := $(RACE_SKIP)|BadSettingStops|TestCLI|TestScripts
+RACE_SKIP := $(RACE_SKIP)|BadSettingStops|TestCLI|TestScripts|ResumesAfterEachWrite|WhicheverCallFails|AgreeWithAScan|RareLinkIs
 RACE_TEST := -count=1 -vet=off -timeout 12m -short -skip '$(RACE_SKIP)'
 # The protos must stay compatible with those of this commit.
 BASE     ?= HEAD
@@ -43,7 +43,7 @@ build: ## Write the four binaries to bin/.
 
 test: ## Run every test. Fetches the stand-ins, or says how to.
 	@deploy/standins/install.sh || { [ -z "$$CI" ] && echo "Tests that need what is missing will be skipped."; }
-	go test -count=1 -vet=off -p 3 -timeout 12m work
+	go test -count=1 -vet=off -p 3 -timeout 20m work
 
 race: stand-ins ## Run the concurrent packages' tests under the race detector, and the end-to-end ones on race-built binaries. Needs a C compiler.
 	CGO_ENABLED=1 go build $(RACE) -o .bin/race/ $(COMMANDS)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -57,12 +58,12 @@ func passThrough(t *testing.T, c *chain, info grpc.UnaryServerInfo, request any,
 func TestEveryMethodAdmitsOnlyItsScope(t *testing.T) {
 	needs := map[string]string{}
 	for need, names := range map[string]string{
-		"links:write": "CreateLink BatchCreateLinks UpdateLink DeleteLink RestoreLink HandOnLinks ImportLinks",
-		"links:read":  "GetLink ListLinks GetLinkQr Resolve ExportLinks ListOwners",
+		"links:write": "CreateLink BatchCreateLinks BatchUpdateLinks BatchDeleteLinks UpdateLink DeleteLink RestoreLink HandOnLinks ImportLinks",
+		"links:read":  "GetLink LookUpLink ListLinks ListTags GetLinkQr Resolve ExportLinks ListOwners",
 		"stats:read":  "GetLinkStats GetWorkspaceStats ExportStats WatchClicks",
 		"workspace:admin": "GetWorkspace UpdateWorkspace CreateKey ListKeys RevokeKey CreateDomain UpdateDomain CreateWebhook ListWebhooks DeleteWebhook ListWebhookDeliveries ListAuditEvents " +
-			"CreateInvitation ListInvitations RevokeInvitation ListMembers UpdateMember RemoveMember",
-		"admin key": "LookUpLink BlockLink UnblockLink CreateWorkspace RotateAdminKey ListWorkspaces RetireDomain CreateBackup ListUsers UpdateUser",
+			"CreateInvitation ListInvitations RevokeInvitation ListMembers UpdateMember RemoveMember PurgeLink",
+		"admin key": "BlockLink UnblockLink CreateWorkspace DeleteWorkspace RotateAdminKey ListWorkspaces RetireDomain CreateBackup ListUsers UpdateUser DeleteUser",
 		"nothing":   "ListDomains GetCaller",
 	} {
 		for name := range strings.FieldsSeq(names) {
@@ -201,8 +202,8 @@ func TestClientsWaitLongerThanServersAllow(t *testing.T) {
 			continue
 		}
 		want := 8 * time.Second
-		if strings.HasSuffix(method, "/BatchCreateLinks") || strings.HasSuffix(method, "/HandOnLinks") ||
-			strings.HasSuffix(method, "/UpdateWorkspace") || strings.Contains(method, "TransferService") {
+		const long = "BatchCreateLinks BatchUpdateLinks BatchDeleteLinks PurgeLink HandOnLinks ImportLinks ExportLinks UpdateWorkspace DeleteWorkspace DeleteUser"
+		if slices.Contains(strings.Fields(long), path.Base(method)) {
 			want = time.Minute
 		}
 		synctest.Test(t, func(t *testing.T) {
