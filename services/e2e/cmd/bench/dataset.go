@@ -124,7 +124,10 @@ func (b *bench) load(ctx context.Context, dir string, r datasetSpec) error {
 			return err
 		}
 	}
-	// The first wait is for the audit log and the indexes. The restart flushes the write-ahead log to tables, and
+	if err := awaitTextFilters(ctx, s.api); err != nil {
+		return err
+	}
+	// The first wait is for the audit log. The restart flushes the write-ahead log to tables, and
 	// the second wait is for the compactions that this causes.
 	window := min(b.run/2, time.Second)
 	if err := errors.Join(awaitQuiet(ctx, s.pid, window), s.stop(ctx), s.edge.Start(ctx)); err != nil {

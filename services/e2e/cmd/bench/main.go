@@ -20,7 +20,7 @@ import (
 )
 
 // sectionLimit allows for loading the largest data set on a slow machine.
-const sectionLimit = 30 * time.Minute
+const sectionLimit = 60 * time.Minute
 
 // section measures some rows of the table.
 type section struct {

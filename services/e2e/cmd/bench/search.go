@@ -7,9 +7,29 @@ import (
 	"time"
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
+	"github.com/kurz-links/kurz/pkg/client"
 )
 
-const listPageSize = 50
+const (
+	listPageSize = 50
+	absentWord   = "gingerbread"
+)
+
+// awaitTextFilters waits until a search no longer has to scan.
+func awaitTextFilters(ctx context.Context, kurz *client.Client) error {
+	err := await(ctx, sectionLimit, func() (bool, error) {
+		page, err := kurz.ListLinks(ctx, &kurzv1.ListLinksRequest{Query: absentWord})
+		if err != nil || page.GetNextPageToken() == "" {
+			return true, err
+		}
+		// Asking more often would slow the indexing down.
+		return false, sleep(ctx, 2*time.Second)
+	})
+	if err != nil {
+		return fmt.Errorf("wait for the text filters: %w", err)
+	}
+	return nil
+}
 
 // listTimes are the times of a page on the smaller and the larger data set, in milliseconds.
 type listTimes struct{ small, large float64 }
@@ -28,7 +48,7 @@ func (b *bench) list(ctx context.Context) error {
 		{work: "A search page, common word", query: "newsletter", links: listPageSize},
 		{work: "Search for a word of only the oldest link", query: oldestWord, links: 1},
 		{work: "Search for a tag of only the oldest link", tag: oldestTag, links: 1},
-		{work: "Search for a word that no link has", query: "gingerbread"},
+		{work: "Search for a word that no link has", query: absentWord},
 	} {
 		times, err := b.timePage(ctx, small, large, &kurzv1.ListLinksRequest{PageSize: listPageSize, Query: page.query, Tag: page.tag}, page.links)
 		if err != nil {
