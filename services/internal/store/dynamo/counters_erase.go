@@ -5,9 +5,6 @@ import (
 	"context"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
-	"github.com/kurz-links/kurz/services/internal/base/panics"
 	"github.com/kurz-links/kurz/services/internal/model/clickstats"
 	"github.com/kurz-links/kurz/services/internal/model/link"
 	"github.com/kurz-links/kurz/services/internal/store"
@@ -28,13 +25,13 @@ type erasedLink struct {
 func (s counters) EraseLinks(ctx context.Context, workspace string, refs []link.Ref) error {
 	for refs := range slices.Chunk(refs, linksPerErasure) {
 		links, pks := make([]erasedLink, len(refs)), linkPKs(refs)
-		if err := inParallel(ctx, len(refs), func(ctx context.Context, i int) (err error) {
+		if err := inParallel(ctx, len(refs), writesInFlight, func(ctx context.Context, i int) (err error) {
 			links[i], err = s.readErased(ctx, refs[i])
 			return err
 		}); err != nil {
 			return err
 		}
-		if err := inParallel(ctx, workspacePartitions, func(ctx context.Context, n int) error {
+		if err := inParallel(ctx, workspacePartitions, writesInFlight, func(ctx context.Context, n int) error {
 			return untilConditionsHold(func() error { return s.takeOut(ctx, workspace, uint64(n), links) })
 		}); err != nil {
 			return err
@@ -56,15 +53,6 @@ func linkPKs(refs []link.Ref) []string {
 		pks[i] = linkPK(ref)
 	}
 	return pks
-}
-
-func inParallel(ctx context.Context, n int, do func(ctx context.Context, i int) error) error {
-	g, ctx := errgroup.WithContext(ctx)
-	g.SetLimit(writesInFlight)
-	for i := range n {
-		g.Go(panics.Guard(func() error { return do(ctx, i) }))
-	}
-	return g.Wait()
 }
 
 // untilConditionsHold starts do again whenever one of its conditions fails, which means that another write
@@ -126,7 +114,7 @@ func (s counters) deleteDayIfErased(ctx context.Context, pk string, sum summary)
 }
 
 func (s counters) emptyPartitions(ctx context.Context, pks []string) error {
-	return inParallel(ctx, len(pks), func(ctx context.Context, i int) error {
+	return inParallel(ctx, len(pks), writesInFlight, func(ctx context.Context, i int) error {
 		return untilConditionsHold(func() error { return s.emptyPartition(ctx, pks[i]) })
 	})
 }
@@ -156,7 +144,7 @@ func (s counters) emptyPartition(ctx context.Context, pk string) error {
 	if err := s.replaceSummary(ctx, pk, sum, nil, 0); err != nil {
 		return err
 	}
-	if err := inParallel(ctx, len(periods), func(ctx context.Context, i int) error {
+	if err := inParallel(ctx, len(periods), writesInFlight, func(ctx context.Context, i int) error {
 		defer s.busy.Invalidate(periods[i])
 		return ignoreFailedCondition(s.table.delete(ctx, periods[i], condition{expression: "attribute_exists(pk)"}))
 	}); err != nil {

@@ -41,7 +41,7 @@ func (s counters) takeOut(ctx context.Context, workspace string, n uint64, links
 	if err != nil || !slices.ContainsFunc(links, func(l erasedLink) bool { return l.mayBeIn(hours) }) {
 		return err
 	}
-	if err := inParallel(ctx, len(hours), func(ctx context.Context, i int) error {
+	if err := inParallel(ctx, len(hours), writesInFlight, func(ctx context.Context, i int) error {
 		return s.takeOutOfHour(ctx, pk, hours[i], links)
 	}); err != nil {
 		return err

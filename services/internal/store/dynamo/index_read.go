@@ -62,7 +62,8 @@ func mergeNewest(ctx context.Context, partitions int, within rankRange, n int, o
 // first reads up to limit more.
 func takeFirst(ctx context.Context, readers []*indexReader, limit int, before func(a, b *indexEntry) bool) (e indexEntry, ok bool, err error) {
 	if slices.ContainsFunc(readers, (*indexReader).needsFill) {
-		if err := forEach(readers, len(readers), func(r *indexReader) error { return r.fill(ctx, limit) }); err != nil {
+		fill := func(ctx context.Context, i int) error { return readers[i].fill(ctx, limit) }
+		if err := inParallel(ctx, len(readers), len(readers), fill); err != nil {
 			return e, false, err
 		}
 	}

@@ -8,9 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
-	"github.com/kurz-links/kurz/services/internal/base/panics"
 	"github.com/kurz-links/kurz/services/internal/model/link"
 	"github.com/kurz-links/kurz/services/internal/store"
 )
@@ -122,8 +119,8 @@ func notNewer(version int64) condition {
 
 // addEntries stores entries for a version of their link. For a link that is yet to be inserted, that is 0.
 func (s links) addEntries(ctx context.Context, entries []termEntry, version int64) error {
-	return forEach(entries, termWritesInFlight, func(e termEntry) error {
-		return ignoreFailedCondition(s.terms.put(ctx, e.key, e.item(version, s.now()), notNewer(version)))
+	return inParallel(ctx, len(entries), termWritesInFlight, func(ctx context.Context, i int) error {
+		return ignoreFailedCondition(s.terms.put(ctx, entries[i].key, entries[i].item(version, s.now()), notNewer(version)))
 	})
 }
 
@@ -133,8 +130,9 @@ func (s links) removeStale(ctx context.Context, entries []termEntry, current *li
 	if current == nil {
 		return nil
 	}
-	return forEach(staleEntries(entries, current), termWritesInFlight, func(e termEntry) error {
-		return ignoreFailedCondition(s.terms.delete(ctx, e.key, notNewer(current.Version)))
+	stale := staleEntries(entries, current)
+	return inParallel(ctx, len(stale), termWritesInFlight, func(ctx context.Context, i int) error {
+		return ignoreFailedCondition(s.terms.delete(ctx, stale[i].key, notNewer(current.Version)))
 	})
 }
 
@@ -148,14 +146,4 @@ func (s links) removeIfAbandoned(ctx context.Context, e *storedEntry) error {
 		return err
 	}
 	return ignoreConflict(documents{table: s.terms}.Delete(ctx, e.key.pk, e.key.sk, e.token))
-}
-
-// forEach calls do for all values, up to limit at a time, and returns the first error.
-func forEach[T any](values []T, limit int, do func(T) error) error {
-	var g errgroup.Group
-	g.SetLimit(limit)
-	for _, v := range values {
-		g.Go(panics.Guard(func() error { return do(v) }))
-	}
-	return g.Wait()
 }

@@ -141,7 +141,9 @@ func (r backfillRun) indexPage(ctx context.Context, at backfillProgress) (backfi
 	if err != nil {
 		return at, err
 	}
-	return next, forEach(found, backfillInFlight, func(l link.Link) error { return r.reindex(ctx, &l, termEntries(&l)) })
+	return next, inParallel(ctx, len(found), backfillInFlight, func(ctx context.Context, i int) error {
+		return r.reindex(ctx, &found[i], termEntries(&found[i]))
+	})
 }
 
 // readPage returns the links that follow at, apart from damaged ones, and the position after them.

@@ -39,7 +39,7 @@ func (c repairingChanges) Follow(ctx context.Context, owner string, deliver func
 				return err
 			}
 			own = func(context.Context) error { return nil }
-			return forEach(changes, repairsInFlight, func(change store.Change) error { return c.links.repair(ctx, &change) })
+			return inParallel(ctx, len(changes), repairsInFlight, func(ctx context.Context, i int) error { return c.links.repair(ctx, &changes[i]) })
 		})
 		return nil
 	})
