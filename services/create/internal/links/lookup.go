@@ -26,8 +26,9 @@ func (s *Service) LookUp(ctx context.Context, caller auth.Caller, shortURL strin
 	return named[0], nil
 }
 
-// linksNamed returns the visible links that the likeliest reading of text names. A short URL names one link. A
-// bare code can name one on the server's default domain, which comes first, and one on each of the workspace's.
+// linksNamed looks text up as a short URL or a code. It tries each way to parse the text, the most likely first,
+// until one finds links that are visible. A short URL can find one link. A bare code can find one on the server's
+// default domain, which comes first, and one on each of the workspace's domains.
 func (s *Service) linksNamed(ctx context.Context, workspace, text string, visible func(*link.Link) bool) ([]link.Link, error) {
 	var readings [][]link.Ref
 	domainsByHost := map[string][]*domains.Domain{}

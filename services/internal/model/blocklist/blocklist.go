@@ -53,7 +53,7 @@ func (l *List) Blocks(url string) bool {
 	return s != nil && s.blocks(parseTarget(url))
 }
 
-// InUse reports whether there is a list, so that Blocks can be true of some URL.
+// InUse reports whether a blocklist was loaded. Without one, no URL is blocked.
 func (l *List) InUse() bool { return l.active.Load() != nil }
 
 func (l *List) logVersion(v *version) {

@@ -2,8 +2,9 @@ package link
 
 import "time"
 
-// Purge erases all of l but its place, its workspace and what finds its events in the audit log. CreateToken
-// stays too, so that a repeat of the create or the import finds the tombstone and makes no new link.
+// Purge erases l's content. It keeps the code, the workspace, and the versions and times by which the link's
+// audit events are found. CreateToken stays too, so that a repeat of the create or the import finds the
+// tombstone and makes no new link.
 func (l *Link) Purge(now time.Time) {
 	kept := Link{
 		Ref: l.Ref, Kind: l.Kind, Workspace: l.Workspace, Version: l.Version, CreateToken: l.CreateToken,

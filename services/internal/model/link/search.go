@@ -73,7 +73,8 @@ func unicodeHost(host string) string {
 	return decoded + host[len(name):]
 }
 
-// Trait is a fact about a link's record that a link needs in order to be in some State.
+// Trait is a stored property that narrows a search by State. The state itself can't be indexed, because it changes
+// with time. But only a link that has a start time, for example, can be Scheduled.
 type Trait string
 
 // The embedded store indexes these, so their values are a stored format.

@@ -46,7 +46,8 @@ func (s links) sourceFor(ctx context.Context, q *store.ListQuery) (entrySource, 
 	}, nil
 }
 
-// sparsest reads the entries of all terms, and returns those that reach furthest back.
+// sparsest returns a source that reads n entries of each term, and returns those of the rarest term. That is a term
+// with fewer than n entries, or else the one whose last entry is the oldest.
 func (s links) sparsest(workspace string, terms []store.Term) entrySource {
 	return func(ctx context.Context, within rankRange, n int) (best []indexEntry, err error) {
 		for _, term := range terms {

@@ -21,8 +21,9 @@ var indexStateKey = []byte{indexStatePrefix}
 
 // indexState says how far the entries of terms and the text filters can be relied on. It is stored as JSON.
 type indexState struct {
-	// Start is the last start of the database that is known to have kept the indexes up to date. If there
-	// has been another since, it may have been an earlier release that wrote links without them.
+	// Start identifies the last process that is known to have kept the indexes up to date, by the number of its
+	// options file. If another process has opened the database since, it may have been an earlier release, which
+	// writes links without them.
 	Start uint64 `json:"start"`
 	// TermsBuilt means that every link has its entries. Until then, TermsNext is the key of the next link
 	// to be given them.
