@@ -83,6 +83,8 @@ func (s system) editAndDie(t *testing.T, holdsLease bool) {
 	if err == nil || written.Load() == nil {
 		t.Fatalf("the edit got %s, %v; want its create to die after the write", resp, err)
 	}
+	// The connection closes before the process has been reaped, and only then can it start again.
+	<-victim.Exited()
 	s.edges.Await(t, byFeed, l.Code, http.StatusFound, url)
 	logTime(t, "the edit is at every edge", *written.Load(), 5*time.Second)
 }

@@ -86,7 +86,5 @@ func TestStatsCallsSpreadAndSurviveADeath(t *testing.T) {
 		return next(c)
 	})
 	ask()
-	if victim.Running() {
-		t.Errorf("%s got no call to die in", victim.Name)
-	}
+	eventually.True(t, victim.Name+" gets a call to die in", func() bool { return !victim.Running() })
 }
