@@ -34,3 +34,11 @@ func (f *forwarder) GetWorkspaceStats(ctx context.Context, req *kurzv1.GetWorksp
 func (f *forwarder) ExportStats(ctx context.Context, req *kurzv1.ExportStatsRequest) (*httpbody.HttpBody, error) {
 	return f.analytics.ExportStats(rpc.ForwardKey(ctx), req)
 }
+
+func (f *forwarder) ListClicks(ctx context.Context, req *kurzv1.ListClicksRequest) (*kurzv1.ListClicksResponse, error) {
+	return f.analytics.ListClicks(rpc.ForwardKey(ctx), req)
+}
+
+func (f *forwarder) ListMisses(ctx context.Context, req *kurzv1.ListMissesRequest) (*kurzv1.ListMissesResponse, error) {
+	return f.analytics.ListMisses(rpc.ForwardKey(ctx), req)
+}

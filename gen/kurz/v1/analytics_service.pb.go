@@ -34,14 +34,36 @@ type GetLinkStatsRequest struct {
 	From *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
 	// Where the window ends (excluded). By default now.
 	To *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=to,proto3" json:"to,omitempty"`
-	// The length of a bucket: "minute", "hour" or "day" (the default). At most 2,000 buckets.
+	// The length of a bucket: "minute", "hour", "day" (the default), "week" (from
+	// Monday) or "month". At most 2,000 buckets.
 	Interval string `protobuf:"bytes,5,opt,name=interval,proto3" json:"interval,omitempty"`
-	// The IANA zone, such as "Asia/Kolkata", whose hours and days the buckets follow. UTC by default.
+	// The IANA zone, such as "Asia/Kolkata", whose clocks the buckets follow. UTC by default.
 	TimeZone string `protobuf:"bytes,6,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
 	// Empty means the caller's workspace. Only the server's admin may give another.
-	WorkspaceId   string `protobuf:"bytes,7,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	WorkspaceId string `protobuf:"bytes,7,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
+	// Only clicks from this country: an ISO 3166-1 code, or "unknown". This and the
+	// six filters after it take a name as its breakdown lists it. They can be
+	// combined, and need the server's archive of raw clicks.
+	Country string `protobuf:"bytes,8,opt,name=country,proto3" json:"country,omitempty"`
+	// Only clicks from this host, or "direct" for those without a referrer.
+	Referrer string `protobuf:"bytes,9,opt,name=referrer,proto3" json:"referrer,omitempty"`
+	// Only clicks from this browser.
+	Browser string `protobuf:"bytes,10,opt,name=browser,proto3" json:"browser,omitempty"`
+	// Only clicks from this operating system.
+	System string `protobuf:"bytes,11,opt,name=system,proto3" json:"system,omitempty"`
+	// Only clicks from this kind of device.
+	Device string `protobuf:"bytes,12,opt,name=device,proto3" json:"device,omitempty"`
+	// Only clicks that an A/B split sent to this destination.
+	Variant string `protobuf:"bytes,13,opt,name=variant,proto3" json:"variant,omitempty"`
+	// Only clicks that this region served.
+	Region string `protobuf:"bytes,14,opt,name=region,proto3" json:"region,omitempty"`
+	// Starts the series at the first click. It can't be used with from or to. Without
+	// an interval, it takes days, weeks or months, whichever first fits.
+	AllTime bool `protobuf:"varint,15,opt,name=all_time,json=allTime,proto3" json:"all_time,omitempty"`
+	// Also returns the stats of the period before, in previous.
+	ComparePrevious bool `protobuf:"varint,16,opt,name=compare_previous,json=comparePrevious,proto3" json:"compare_previous,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *GetLinkStatsRequest) Reset() {
@@ -123,6 +145,69 @@ func (x *GetLinkStatsRequest) GetWorkspaceId() string {
 	return ""
 }
 
+func (x *GetLinkStatsRequest) GetCountry() string {
+	if x != nil {
+		return x.Country
+	}
+	return ""
+}
+
+func (x *GetLinkStatsRequest) GetReferrer() string {
+	if x != nil {
+		return x.Referrer
+	}
+	return ""
+}
+
+func (x *GetLinkStatsRequest) GetBrowser() string {
+	if x != nil {
+		return x.Browser
+	}
+	return ""
+}
+
+func (x *GetLinkStatsRequest) GetSystem() string {
+	if x != nil {
+		return x.System
+	}
+	return ""
+}
+
+func (x *GetLinkStatsRequest) GetDevice() string {
+	if x != nil {
+		return x.Device
+	}
+	return ""
+}
+
+func (x *GetLinkStatsRequest) GetVariant() string {
+	if x != nil {
+		return x.Variant
+	}
+	return ""
+}
+
+func (x *GetLinkStatsRequest) GetRegion() string {
+	if x != nil {
+		return x.Region
+	}
+	return ""
+}
+
+func (x *GetLinkStatsRequest) GetAllTime() bool {
+	if x != nil {
+		return x.AllTime
+	}
+	return false
+}
+
+func (x *GetLinkStatsRequest) GetComparePrevious() bool {
+	if x != nil {
+		return x.ComparePrevious
+	}
+	return false
+}
+
 // The fields mean what they do in GetLinkStatsRequest.
 type GetWorkspaceStatsRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -131,9 +216,45 @@ type GetWorkspaceStatsRequest struct {
 	Interval string                 `protobuf:"bytes,3,opt,name=interval,proto3" json:"interval,omitempty"`
 	TimeZone string                 `protobuf:"bytes,4,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
 	// Empty means the caller's workspace. Only the server's admin may give another.
-	WorkspaceId   string `protobuf:"bytes,5,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	WorkspaceId string `protobuf:"bytes,5,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
+	// Only clicks from this country: an ISO 3166-1 code, or "unknown". This and the
+	// six filters after it take a name as its breakdown lists it. They can be
+	// combined, and need the server's archive of raw clicks.
+	Country string `protobuf:"bytes,6,opt,name=country,proto3" json:"country,omitempty"`
+	// Only clicks from this host, or "direct" for those without a referrer.
+	Referrer string `protobuf:"bytes,7,opt,name=referrer,proto3" json:"referrer,omitempty"`
+	// Only clicks from this browser.
+	Browser string `protobuf:"bytes,8,opt,name=browser,proto3" json:"browser,omitempty"`
+	// Only clicks from this operating system.
+	System string `protobuf:"bytes,9,opt,name=system,proto3" json:"system,omitempty"`
+	// Only clicks from this kind of device.
+	Device string `protobuf:"bytes,10,opt,name=device,proto3" json:"device,omitempty"`
+	// Only clicks that an A/B split sent to this destination.
+	Variant string `protobuf:"bytes,11,opt,name=variant,proto3" json:"variant,omitempty"`
+	// Only clicks that this region served.
+	Region string `protobuf:"bytes,12,opt,name=region,proto3" json:"region,omitempty"`
+	// Starts the series at the first click. It can't be used with from or to. Without
+	// an interval, it takes days, weeks or months, whichever first fits.
+	AllTime bool `protobuf:"varint,13,opt,name=all_time,json=allTime,proto3" json:"all_time,omitempty"`
+	// Also returns the stats of the period before, in previous.
+	ComparePrevious bool `protobuf:"varint,14,opt,name=compare_previous,json=comparePrevious,proto3" json:"compare_previous,omitempty"`
+	// Only clicks on links that had this campaign at the time. At most one of
+	// campaign, tag, domain and codes may be set, except that domain can say where
+	// the codes are.
+	Campaign string `protobuf:"bytes,15,opt,name=campaign,proto3" json:"campaign,omitempty"`
+	// Only the links that have this tag now, in any letter case: at most 10,000.
+	Tag string `protobuf:"bytes,16,opt,name=tag,proto3" json:"tag,omitempty"`
+	// Only the links on this short domain.
+	Domain string `protobuf:"bytes,17,opt,name=domain,proto3" json:"domain,omitempty"`
+	// Only these links, each given by its code or its short URL: at most 1,000.
+	Codes []string `protobuf:"bytes,18,rep,name=codes,proto3" json:"codes,omitempty"`
+	// How many top links to return: 25 by default, and at most 1,000.
+	TopLinksLimit int32 `protobuf:"varint,19,opt,name=top_links_limit,json=topLinksLimit,proto3" json:"top_links_limit,omitempty"`
+	// Up to 8 campaigns whose series to return as well, in compared_campaigns. They
+	// get the same window and filters.
+	CompareCampaigns []string `protobuf:"bytes,20,rep,name=compare_campaigns,json=compareCampaigns,proto3" json:"compare_campaigns,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *GetWorkspaceStatsRequest) Reset() {
@@ -201,10 +322,115 @@ func (x *GetWorkspaceStatsRequest) GetWorkspaceId() string {
 	return ""
 }
 
-// The fields mean what they do in GetLinkStatsRequest.
+func (x *GetWorkspaceStatsRequest) GetCountry() string {
+	if x != nil {
+		return x.Country
+	}
+	return ""
+}
+
+func (x *GetWorkspaceStatsRequest) GetReferrer() string {
+	if x != nil {
+		return x.Referrer
+	}
+	return ""
+}
+
+func (x *GetWorkspaceStatsRequest) GetBrowser() string {
+	if x != nil {
+		return x.Browser
+	}
+	return ""
+}
+
+func (x *GetWorkspaceStatsRequest) GetSystem() string {
+	if x != nil {
+		return x.System
+	}
+	return ""
+}
+
+func (x *GetWorkspaceStatsRequest) GetDevice() string {
+	if x != nil {
+		return x.Device
+	}
+	return ""
+}
+
+func (x *GetWorkspaceStatsRequest) GetVariant() string {
+	if x != nil {
+		return x.Variant
+	}
+	return ""
+}
+
+func (x *GetWorkspaceStatsRequest) GetRegion() string {
+	if x != nil {
+		return x.Region
+	}
+	return ""
+}
+
+func (x *GetWorkspaceStatsRequest) GetAllTime() bool {
+	if x != nil {
+		return x.AllTime
+	}
+	return false
+}
+
+func (x *GetWorkspaceStatsRequest) GetComparePrevious() bool {
+	if x != nil {
+		return x.ComparePrevious
+	}
+	return false
+}
+
+func (x *GetWorkspaceStatsRequest) GetCampaign() string {
+	if x != nil {
+		return x.Campaign
+	}
+	return ""
+}
+
+func (x *GetWorkspaceStatsRequest) GetTag() string {
+	if x != nil {
+		return x.Tag
+	}
+	return ""
+}
+
+func (x *GetWorkspaceStatsRequest) GetDomain() string {
+	if x != nil {
+		return x.Domain
+	}
+	return ""
+}
+
+func (x *GetWorkspaceStatsRequest) GetCodes() []string {
+	if x != nil {
+		return x.Codes
+	}
+	return nil
+}
+
+func (x *GetWorkspaceStatsRequest) GetTopLinksLimit() int32 {
+	if x != nil {
+		return x.TopLinksLimit
+	}
+	return 0
+}
+
+func (x *GetWorkspaceStatsRequest) GetCompareCampaigns() []string {
+	if x != nil {
+		return x.CompareCampaigns
+	}
+	return nil
+}
+
+// The fields mean what they do in GetLinkStatsRequest and GetWorkspaceStatsRequest.
 type ExportStatsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Empty means the whole workspace.
+	// Empty means the workspace, or the links that the other fields choose.
 	Code     string                 `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
 	Domain   string                 `protobuf:"bytes,2,opt,name=domain,proto3" json:"domain,omitempty"`
 	From     *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
@@ -212,9 +438,23 @@ type ExportStatsRequest struct {
 	Interval string                 `protobuf:"bytes,5,opt,name=interval,proto3" json:"interval,omitempty"`
 	TimeZone string                 `protobuf:"bytes,6,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
 	// Empty means the caller's workspace. Only the server's admin may give another.
-	WorkspaceId   string `protobuf:"bytes,7,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	WorkspaceId      string   `protobuf:"bytes,7,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
+	Country          string   `protobuf:"bytes,8,opt,name=country,proto3" json:"country,omitempty"`
+	Referrer         string   `protobuf:"bytes,9,opt,name=referrer,proto3" json:"referrer,omitempty"`
+	Browser          string   `protobuf:"bytes,10,opt,name=browser,proto3" json:"browser,omitempty"`
+	System           string   `protobuf:"bytes,11,opt,name=system,proto3" json:"system,omitempty"`
+	Device           string   `protobuf:"bytes,12,opt,name=device,proto3" json:"device,omitempty"`
+	Variant          string   `protobuf:"bytes,13,opt,name=variant,proto3" json:"variant,omitempty"`
+	Region           string   `protobuf:"bytes,14,opt,name=region,proto3" json:"region,omitempty"`
+	AllTime          bool     `protobuf:"varint,15,opt,name=all_time,json=allTime,proto3" json:"all_time,omitempty"`
+	ComparePrevious  bool     `protobuf:"varint,16,opt,name=compare_previous,json=comparePrevious,proto3" json:"compare_previous,omitempty"`
+	Campaign         string   `protobuf:"bytes,17,opt,name=campaign,proto3" json:"campaign,omitempty"`
+	Tag              string   `protobuf:"bytes,18,opt,name=tag,proto3" json:"tag,omitempty"`
+	Codes            []string `protobuf:"bytes,19,rep,name=codes,proto3" json:"codes,omitempty"`
+	TopLinksLimit    int32    `protobuf:"varint,20,opt,name=top_links_limit,json=topLinksLimit,proto3" json:"top_links_limit,omitempty"`
+	CompareCampaigns []string `protobuf:"bytes,21,rep,name=compare_campaigns,json=compareCampaigns,proto3" json:"compare_campaigns,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *ExportStatsRequest) Reset() {
@@ -296,7 +536,105 @@ func (x *ExportStatsRequest) GetWorkspaceId() string {
 	return ""
 }
 
-// The clicks of a link or a workspace.
+func (x *ExportStatsRequest) GetCountry() string {
+	if x != nil {
+		return x.Country
+	}
+	return ""
+}
+
+func (x *ExportStatsRequest) GetReferrer() string {
+	if x != nil {
+		return x.Referrer
+	}
+	return ""
+}
+
+func (x *ExportStatsRequest) GetBrowser() string {
+	if x != nil {
+		return x.Browser
+	}
+	return ""
+}
+
+func (x *ExportStatsRequest) GetSystem() string {
+	if x != nil {
+		return x.System
+	}
+	return ""
+}
+
+func (x *ExportStatsRequest) GetDevice() string {
+	if x != nil {
+		return x.Device
+	}
+	return ""
+}
+
+func (x *ExportStatsRequest) GetVariant() string {
+	if x != nil {
+		return x.Variant
+	}
+	return ""
+}
+
+func (x *ExportStatsRequest) GetRegion() string {
+	if x != nil {
+		return x.Region
+	}
+	return ""
+}
+
+func (x *ExportStatsRequest) GetAllTime() bool {
+	if x != nil {
+		return x.AllTime
+	}
+	return false
+}
+
+func (x *ExportStatsRequest) GetComparePrevious() bool {
+	if x != nil {
+		return x.ComparePrevious
+	}
+	return false
+}
+
+func (x *ExportStatsRequest) GetCampaign() string {
+	if x != nil {
+		return x.Campaign
+	}
+	return ""
+}
+
+func (x *ExportStatsRequest) GetTag() string {
+	if x != nil {
+		return x.Tag
+	}
+	return ""
+}
+
+func (x *ExportStatsRequest) GetCodes() []string {
+	if x != nil {
+		return x.Codes
+	}
+	return nil
+}
+
+func (x *ExportStatsRequest) GetTopLinksLimit() int32 {
+	if x != nil {
+		return x.TopLinksLimit
+	}
+	return 0
+}
+
+func (x *ExportStatsRequest) GetCompareCampaigns() []string {
+	if x != nil {
+		return x.CompareCampaigns
+	}
+	return nil
+}
+
+// The clicks of a link, a group of links or a workspace.
 //
 // Each breakdown is sorted by clicks, highest first, and excludes bots. A click
 // with no value is listed as "unknown", or as "direct" among referrers. The
@@ -331,7 +669,7 @@ type Stats struct {
 	// By the destination that a link's A/B split chose. Empty if no split was
 	// ever used.
 	Variants []*Share `protobuf:"bytes,15,rep,name=variants,proto3" json:"variants,omitempty"`
-	// Only for a workspace.
+	// Empty in the stats of a single link.
 	TopLinks []*TopLink `protobuf:"bytes,16,rep,name=top_links,json=topLinks,proto3" json:"top_links,omitempty"`
 	// The window that visitors and breakdowns are taken from. If it is wider than
 	// the window of the series, they are estimates, scaled down to match clicks.
@@ -343,8 +681,24 @@ type Stats struct {
 	ImportedClicks int64 `protobuf:"varint,19,opt,name=imported_clicks,json=importedClicks,proto3" json:"imported_clicks,omitempty"`
 	// The regions that did not answer. Unless this is empty, every figure may lack their clicks.
 	MissingRegions []string `protobuf:"bytes,20,rep,name=missing_regions,json=missingRegions,proto3" json:"missing_regions,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// By the campaign that the link had at the time. Clicks without one are left out.
+	Campaigns []*Share `protobuf:"bytes,21,rep,name=campaigns,proto3" json:"campaigns,omitempty"`
+	// The conversions that were reported for these clicks.
+	Conversions int64 `protobuf:"varint,22,opt,name=conversions,proto3" json:"conversions,omitempty"`
+	// What those conversions brought in, by currency.
+	Revenue []*Revenue `protobuf:"bytes,23,rep,name=revenue,proto3" json:"revenue,omitempty"`
+	// In a filtered reply, the time from which the server has every raw click.
+	RawClicksFrom *timestamppb.Timestamp `protobuf:"bytes,24,opt,name=raw_clicks_from,json=rawClicksFrom,proto3" json:"raw_clicks_from,omitempty"`
+	// Whether a figure lacks something that was asked for. The notes say what.
+	Partial bool `protobuf:"varint,25,opt,name=partial,proto3" json:"partial,omitempty"`
+	// What a reader should know about these figures, in whole sentences.
+	Notes []string `protobuf:"bytes,26,rep,name=notes,proto3" json:"notes,omitempty"`
+	// With compare_previous, the stats of the period before.
+	Previous *Stats `protobuf:"bytes,27,opt,name=previous,proto3" json:"previous,omitempty"`
+	// One for each of compare_campaigns, in that order.
+	ComparedCampaigns []*CampaignSeries `protobuf:"bytes,28,rep,name=compared_campaigns,json=comparedCampaigns,proto3" json:"compared_campaigns,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Stats) Reset() {
@@ -513,6 +867,62 @@ func (x *Stats) GetImportedClicks() int64 {
 func (x *Stats) GetMissingRegions() []string {
 	if x != nil {
 		return x.MissingRegions
+	}
+	return nil
+}
+
+func (x *Stats) GetCampaigns() []*Share {
+	if x != nil {
+		return x.Campaigns
+	}
+	return nil
+}
+
+func (x *Stats) GetConversions() int64 {
+	if x != nil {
+		return x.Conversions
+	}
+	return 0
+}
+
+func (x *Stats) GetRevenue() []*Revenue {
+	if x != nil {
+		return x.Revenue
+	}
+	return nil
+}
+
+func (x *Stats) GetRawClicksFrom() *timestamppb.Timestamp {
+	if x != nil {
+		return x.RawClicksFrom
+	}
+	return nil
+}
+
+func (x *Stats) GetPartial() bool {
+	if x != nil {
+		return x.Partial
+	}
+	return false
+}
+
+func (x *Stats) GetNotes() []string {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
+func (x *Stats) GetPrevious() *Stats {
+	if x != nil {
+		return x.Previous
+	}
+	return nil
+}
+
+func (x *Stats) GetComparedCampaigns() []*CampaignSeries {
+	if x != nil {
+		return x.ComparedCampaigns
 	}
 	return nil
 }
@@ -691,33 +1101,609 @@ func (x *TopLink) GetDomain() string {
 	return ""
 }
 
+type Revenue struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// An ISO 4217 code.
+	Currency string `protobuf:"bytes,1,opt,name=currency,proto3" json:"currency,omitempty"`
+	// In the currency's minor unit, such as cents.
+	Amount        int64 `protobuf:"varint,2,opt,name=amount,proto3" json:"amount,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Revenue) Reset() {
+	*x = Revenue{}
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Revenue) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Revenue) ProtoMessage() {}
+
+func (x *Revenue) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Revenue.ProtoReflect.Descriptor instead.
+func (*Revenue) Descriptor() ([]byte, []int) {
+	return file_kurz_v1_analytics_service_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Revenue) GetCurrency() string {
+	if x != nil {
+		return x.Currency
+	}
+	return ""
+}
+
+func (x *Revenue) GetAmount() int64 {
+	if x != nil {
+		return x.Amount
+	}
+	return 0
+}
+
+// One campaign of a comparison.
+type CampaignSeries struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The sum of the series.
+	Clicks int64 `protobuf:"varint,2,opt,name=clicks,proto3" json:"clicks,omitempty"`
+	// It has the same buckets as the series of the stats.
+	Series        []*StatsBucket `protobuf:"bytes,3,rep,name=series,proto3" json:"series,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CampaignSeries) Reset() {
+	*x = CampaignSeries{}
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CampaignSeries) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CampaignSeries) ProtoMessage() {}
+
+func (x *CampaignSeries) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CampaignSeries.ProtoReflect.Descriptor instead.
+func (*CampaignSeries) Descriptor() ([]byte, []int) {
+	return file_kurz_v1_analytics_service_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *CampaignSeries) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *CampaignSeries) GetClicks() int64 {
+	if x != nil {
+		return x.Clicks
+	}
+	return 0
+}
+
+func (x *CampaignSeries) GetSeries() []*StatsBucket {
+	if x != nil {
+		return x.Series
+	}
+	return nil
+}
+
+// The fields that choose links and filter clicks mean what they do in GetWorkspaceStatsRequest.
+type ListClicksRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 100 by default. More than 1,000 means 1,000.
+	PageSize int32 `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// The next_page_token of the previous page.
+	PageToken string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Empty means the caller's workspace. Only the server's admin may give another.
+	WorkspaceId string `protobuf:"bytes,3,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
+	// Only clicks at or after this time.
+	From *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=from,proto3" json:"from,omitempty"`
+	// Only clicks before this time.
+	To *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=to,proto3" json:"to,omitempty"`
+	// Only this link's clicks. domain says where it is.
+	Code          string   `protobuf:"bytes,6,opt,name=code,proto3" json:"code,omitempty"`
+	Campaign      string   `protobuf:"bytes,7,opt,name=campaign,proto3" json:"campaign,omitempty"`
+	Tag           string   `protobuf:"bytes,8,opt,name=tag,proto3" json:"tag,omitempty"`
+	Domain        string   `protobuf:"bytes,9,opt,name=domain,proto3" json:"domain,omitempty"`
+	Codes         []string `protobuf:"bytes,10,rep,name=codes,proto3" json:"codes,omitempty"`
+	Country       string   `protobuf:"bytes,11,opt,name=country,proto3" json:"country,omitempty"`
+	Referrer      string   `protobuf:"bytes,12,opt,name=referrer,proto3" json:"referrer,omitempty"`
+	Browser       string   `protobuf:"bytes,13,opt,name=browser,proto3" json:"browser,omitempty"`
+	System        string   `protobuf:"bytes,14,opt,name=system,proto3" json:"system,omitempty"`
+	Device        string   `protobuf:"bytes,15,opt,name=device,proto3" json:"device,omitempty"`
+	Variant       string   `protobuf:"bytes,16,opt,name=variant,proto3" json:"variant,omitempty"`
+	Region        string   `protobuf:"bytes,17,opt,name=region,proto3" json:"region,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListClicksRequest) Reset() {
+	*x = ListClicksRequest{}
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListClicksRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListClicksRequest) ProtoMessage() {}
+
+func (x *ListClicksRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListClicksRequest.ProtoReflect.Descriptor instead.
+func (*ListClicksRequest) Descriptor() ([]byte, []int) {
+	return file_kurz_v1_analytics_service_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ListClicksRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListClicksRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+func (x *ListClicksRequest) GetWorkspaceId() string {
+	if x != nil {
+		return x.WorkspaceId
+	}
+	return ""
+}
+
+func (x *ListClicksRequest) GetFrom() *timestamppb.Timestamp {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *ListClicksRequest) GetTo() *timestamppb.Timestamp {
+	if x != nil {
+		return x.To
+	}
+	return nil
+}
+
+func (x *ListClicksRequest) GetCode() string {
+	if x != nil {
+		return x.Code
+	}
+	return ""
+}
+
+func (x *ListClicksRequest) GetCampaign() string {
+	if x != nil {
+		return x.Campaign
+	}
+	return ""
+}
+
+func (x *ListClicksRequest) GetTag() string {
+	if x != nil {
+		return x.Tag
+	}
+	return ""
+}
+
+func (x *ListClicksRequest) GetDomain() string {
+	if x != nil {
+		return x.Domain
+	}
+	return ""
+}
+
+func (x *ListClicksRequest) GetCodes() []string {
+	if x != nil {
+		return x.Codes
+	}
+	return nil
+}
+
+func (x *ListClicksRequest) GetCountry() string {
+	if x != nil {
+		return x.Country
+	}
+	return ""
+}
+
+func (x *ListClicksRequest) GetReferrer() string {
+	if x != nil {
+		return x.Referrer
+	}
+	return ""
+}
+
+func (x *ListClicksRequest) GetBrowser() string {
+	if x != nil {
+		return x.Browser
+	}
+	return ""
+}
+
+func (x *ListClicksRequest) GetSystem() string {
+	if x != nil {
+		return x.System
+	}
+	return ""
+}
+
+func (x *ListClicksRequest) GetDevice() string {
+	if x != nil {
+		return x.Device
+	}
+	return ""
+}
+
+func (x *ListClicksRequest) GetVariant() string {
+	if x != nil {
+		return x.Variant
+	}
+	return ""
+}
+
+func (x *ListClicksRequest) GetRegion() string {
+	if x != nil {
+		return x.Region
+	}
+	return ""
+}
+
+type ListClicksResponse struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Clicks []*Click               `protobuf:"bytes,1,rep,name=clicks,proto3" json:"clicks,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// These four mean what they do in Stats.
+	RawClicksFrom  *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=raw_clicks_from,json=rawClicksFrom,proto3" json:"raw_clicks_from,omitempty"`
+	Partial        bool                   `protobuf:"varint,4,opt,name=partial,proto3" json:"partial,omitempty"`
+	Notes          []string               `protobuf:"bytes,5,rep,name=notes,proto3" json:"notes,omitempty"`
+	MissingRegions []string               `protobuf:"bytes,6,rep,name=missing_regions,json=missingRegions,proto3" json:"missing_regions,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *ListClicksResponse) Reset() {
+	*x = ListClicksResponse{}
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListClicksResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListClicksResponse) ProtoMessage() {}
+
+func (x *ListClicksResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListClicksResponse.ProtoReflect.Descriptor instead.
+func (*ListClicksResponse) Descriptor() ([]byte, []int) {
+	return file_kurz_v1_analytics_service_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ListClicksResponse) GetClicks() []*Click {
+	if x != nil {
+		return x.Clicks
+	}
+	return nil
+}
+
+func (x *ListClicksResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+func (x *ListClicksResponse) GetRawClicksFrom() *timestamppb.Timestamp {
+	if x != nil {
+		return x.RawClicksFrom
+	}
+	return nil
+}
+
+func (x *ListClicksResponse) GetPartial() bool {
+	if x != nil {
+		return x.Partial
+	}
+	return false
+}
+
+func (x *ListClicksResponse) GetNotes() []string {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
+func (x *ListClicksResponse) GetMissingRegions() []string {
+	if x != nil {
+		return x.MissingRegions
+	}
+	return nil
+}
+
+type ListMissesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty means the caller's workspace. Only the server's admin may give another.
+	WorkspaceId   string `protobuf:"bytes,1,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListMissesRequest) Reset() {
+	*x = ListMissesRequest{}
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListMissesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListMissesRequest) ProtoMessage() {}
+
+func (x *ListMissesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListMissesRequest.ProtoReflect.Descriptor instead.
+func (*ListMissesRequest) Descriptor() ([]byte, []int) {
+	return file_kurz_v1_analytics_service_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ListMissesRequest) GetWorkspaceId() string {
+	if x != nil {
+		return x.WorkspaceId
+	}
+	return ""
+}
+
+type ListMissesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The path with the most visits comes first.
+	Misses        []*Miss `protobuf:"bytes,1,rep,name=misses,proto3" json:"misses,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListMissesResponse) Reset() {
+	*x = ListMissesResponse{}
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListMissesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListMissesResponse) ProtoMessage() {}
+
+func (x *ListMissesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListMissesResponse.ProtoReflect.Descriptor instead.
+func (*ListMissesResponse) Descriptor() ([]byte, []int) {
+	return file_kurz_v1_analytics_service_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *ListMissesResponse) GetMisses() []*Miss {
+	if x != nil {
+		return x.Misses
+	}
+	return nil
+}
+
+// A path that visitors asked for, and that is no link.
+type Miss struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Domain        string                 `protobuf:"bytes,1,opt,name=domain,proto3" json:"domain,omitempty"`
+	Path          string                 `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	Visits        int64                  `protobuf:"varint,3,opt,name=visits,proto3" json:"visits,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Miss) Reset() {
+	*x = Miss{}
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Miss) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Miss) ProtoMessage() {}
+
+func (x *Miss) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Miss.ProtoReflect.Descriptor instead.
+func (*Miss) Descriptor() ([]byte, []int) {
+	return file_kurz_v1_analytics_service_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Miss) GetDomain() string {
+	if x != nil {
+		return x.Domain
+	}
+	return ""
+}
+
+func (x *Miss) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *Miss) GetVisits() int64 {
+	if x != nil {
+		return x.Visits
+	}
+	return 0
+}
+
 var File_kurz_v1_analytics_service_proto protoreflect.FileDescriptor
 
 const file_kurz_v1_analytics_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1fkurz/v1/analytics_service.proto\x12\akurz.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x19google/api/httpbody.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xba\x02\n" +
+	"\x1fkurz/v1/analytics_service.proto\x12\akurz.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x19google/api/httpbody.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bkurz/v1/click_service.proto\"\x83\x05\n" +
 	"\x13GetLinkStatsRequest\x12\x1a\n" +
 	"\x04code\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04code\x12 \n" +
 	"\x06domain\x18\x02 \x01(\tB\b\xbaH\x05r\x03(\x84\x02R\x06domain\x12.\n" +
 	"\x04from\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x12*\n" +
-	"\x02to\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x02to\x127\n" +
-	"\binterval\x18\x05 \x01(\tB\x1b\xbaH\x18\xd8\x01\x01r\x13R\x06minuteR\x04hourR\x03dayR\binterval\x12$\n" +
+	"\x02to\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x02to\x12D\n" +
+	"\binterval\x18\x05 \x01(\tB(\xbaH%\xd8\x01\x01r R\x06minuteR\x04hourR\x03dayR\x04weekR\x05monthR\binterval\x12$\n" +
 	"\ttime_zone\x18\x06 \x01(\tB\a\xbaH\x04r\x02(@R\btimeZone\x12*\n" +
-	"\fworkspace_id\x18\a \x01(\tB\a\xbaH\x04r\x02(@R\vworkspaceId\"\x81\x02\n" +
+	"\fworkspace_id\x18\a \x01(\tB\a\xbaH\x04r\x02(@R\vworkspaceId\x12!\n" +
+	"\acountry\x18\b \x01(\tB\a\xbaH\x04r\x02(@R\acountry\x12$\n" +
+	"\breferrer\x18\t \x01(\tB\b\xbaH\x05r\x03(\x80\bR\breferrer\x12\"\n" +
+	"\abrowser\x18\n" +
+	" \x01(\tB\b\xbaH\x05r\x03(\x80\x02R\abrowser\x12\x1f\n" +
+	"\x06system\x18\v \x01(\tB\a\xbaH\x04r\x02(@R\x06system\x12\x1f\n" +
+	"\x06device\x18\f \x01(\tB\a\xbaH\x04r\x02(@R\x06device\x12#\n" +
+	"\avariant\x18\r \x01(\tB\t\xbaH\x06r\x04(\x80\x80\x02R\avariant\x12 \n" +
+	"\x06region\x18\x0e \x01(\tB\b\xbaH\x05r\x03(\x80\x02R\x06region\x12\x19\n" +
+	"\ball_time\x18\x0f \x01(\bR\aallTime\x12)\n" +
+	"\x10compare_previous\x18\x10 \x01(\bR\x0fcomparePrevious\"\xcc\x06\n" +
 	"\x18GetWorkspaceStatsRequest\x12.\n" +
 	"\x04from\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x12*\n" +
-	"\x02to\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02to\x127\n" +
-	"\binterval\x18\x03 \x01(\tB\x1b\xbaH\x18\xd8\x01\x01r\x13R\x06minuteR\x04hourR\x03dayR\binterval\x12$\n" +
+	"\x02to\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02to\x12D\n" +
+	"\binterval\x18\x03 \x01(\tB(\xbaH%\xd8\x01\x01r R\x06minuteR\x04hourR\x03dayR\x04weekR\x05monthR\binterval\x12$\n" +
 	"\ttime_zone\x18\x04 \x01(\tB\a\xbaH\x04r\x02(@R\btimeZone\x12*\n" +
-	"\fworkspace_id\x18\x05 \x01(\tB\a\xbaH\x04r\x02(@R\vworkspaceId\"\xb1\x02\n" +
+	"\fworkspace_id\x18\x05 \x01(\tB\a\xbaH\x04r\x02(@R\vworkspaceId\x12!\n" +
+	"\acountry\x18\x06 \x01(\tB\a\xbaH\x04r\x02(@R\acountry\x12$\n" +
+	"\breferrer\x18\a \x01(\tB\b\xbaH\x05r\x03(\x80\bR\breferrer\x12\"\n" +
+	"\abrowser\x18\b \x01(\tB\b\xbaH\x05r\x03(\x80\x02R\abrowser\x12\x1f\n" +
+	"\x06system\x18\t \x01(\tB\a\xbaH\x04r\x02(@R\x06system\x12\x1f\n" +
+	"\x06device\x18\n" +
+	" \x01(\tB\a\xbaH\x04r\x02(@R\x06device\x12#\n" +
+	"\avariant\x18\v \x01(\tB\t\xbaH\x06r\x04(\x80\x80\x02R\avariant\x12 \n" +
+	"\x06region\x18\f \x01(\tB\b\xbaH\x05r\x03(\x80\x02R\x06region\x12\x19\n" +
+	"\ball_time\x18\r \x01(\bR\aallTime\x12)\n" +
+	"\x10compare_previous\x18\x0e \x01(\bR\x0fcomparePrevious\x12$\n" +
+	"\bcampaign\x18\x0f \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\bcampaign\x12\x1a\n" +
+	"\x03tag\x18\x10 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\x03tag\x12 \n" +
+	"\x06domain\x18\x11 \x01(\tB\b\xbaH\x05r\x03(\x84\x02R\x06domain\x12(\n" +
+	"\x05codes\x18\x12 \x03(\tB\x12\xbaH\x0f\x92\x01\f\x10\xe8\a\"\ar\x05\x10\x01(\x80\x10R\x05codes\x122\n" +
+	"\x0ftop_links_limit\x18\x13 \x01(\x05B\n" +
+	"\xbaH\a\x1a\x05\x18\xe8\a(\x00R\rtopLinksLimit\x12>\n" +
+	"\x11compare_campaigns\x18\x14 \x03(\tB\x11\xbaH\x0e\x92\x01\v\x10\b\"\ar\x05\x10\x01\x18\x80\x01R\x10compareCampaigns\"\xda\x06\n" +
 	"\x12ExportStatsRequest\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12 \n" +
 	"\x06domain\x18\x02 \x01(\tB\b\xbaH\x05r\x03(\x84\x02R\x06domain\x12.\n" +
 	"\x04from\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x12*\n" +
-	"\x02to\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x02to\x127\n" +
-	"\binterval\x18\x05 \x01(\tB\x1b\xbaH\x18\xd8\x01\x01r\x13R\x06minuteR\x04hourR\x03dayR\binterval\x12$\n" +
+	"\x02to\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x02to\x12D\n" +
+	"\binterval\x18\x05 \x01(\tB(\xbaH%\xd8\x01\x01r R\x06minuteR\x04hourR\x03dayR\x04weekR\x05monthR\binterval\x12$\n" +
 	"\ttime_zone\x18\x06 \x01(\tB\a\xbaH\x04r\x02(@R\btimeZone\x12*\n" +
-	"\fworkspace_id\x18\a \x01(\tB\a\xbaH\x04r\x02(@R\vworkspaceId\"\xd6\x06\n" +
+	"\fworkspace_id\x18\a \x01(\tB\a\xbaH\x04r\x02(@R\vworkspaceId\x12!\n" +
+	"\acountry\x18\b \x01(\tB\a\xbaH\x04r\x02(@R\acountry\x12$\n" +
+	"\breferrer\x18\t \x01(\tB\b\xbaH\x05r\x03(\x80\bR\breferrer\x12\"\n" +
+	"\abrowser\x18\n" +
+	" \x01(\tB\b\xbaH\x05r\x03(\x80\x02R\abrowser\x12\x1f\n" +
+	"\x06system\x18\v \x01(\tB\a\xbaH\x04r\x02(@R\x06system\x12\x1f\n" +
+	"\x06device\x18\f \x01(\tB\a\xbaH\x04r\x02(@R\x06device\x12#\n" +
+	"\avariant\x18\r \x01(\tB\t\xbaH\x06r\x04(\x80\x80\x02R\avariant\x12 \n" +
+	"\x06region\x18\x0e \x01(\tB\b\xbaH\x05r\x03(\x80\x02R\x06region\x12\x19\n" +
+	"\ball_time\x18\x0f \x01(\bR\aallTime\x12)\n" +
+	"\x10compare_previous\x18\x10 \x01(\bR\x0fcomparePrevious\x12$\n" +
+	"\bcampaign\x18\x11 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\bcampaign\x12\x1a\n" +
+	"\x03tag\x18\x12 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\x03tag\x12(\n" +
+	"\x05codes\x18\x13 \x03(\tB\x12\xbaH\x0f\x92\x01\f\x10\xe8\a\"\ar\x05\x10\x01(\x80\x10R\x05codes\x122\n" +
+	"\x0ftop_links_limit\x18\x14 \x01(\x05B\n" +
+	"\xbaH\a\x1a\x05\x18\xe8\a(\x00R\rtopLinksLimit\x12>\n" +
+	"\x11compare_campaigns\x18\x15 \x03(\tB\x11\xbaH\x0e\x92\x01\v\x10\b\"\ar\x05\x10\x01\x18\x80\x01R\x10compareCampaigns\"\xba\t\n" +
 	"\x05Stats\x12\x16\n" +
 	"\x06clicks\x18\x01 \x01(\x03R\x06clicks\x12\x1d\n" +
 	"\n" +
@@ -740,7 +1726,15 @@ const file_kurz_v1_analytics_service_proto_rawDesc = "" +
 	"\x0fbreakdowns_from\x18\x11 \x01(\v2\x1a.google.protobuf.TimestampR\x0ebreakdownsFrom\x12?\n" +
 	"\rbreakdowns_to\x18\x12 \x01(\v2\x1a.google.protobuf.TimestampR\fbreakdownsTo\x12'\n" +
 	"\x0fimported_clicks\x18\x13 \x01(\x03R\x0eimportedClicks\x12'\n" +
-	"\x0fmissing_regions\x18\x14 \x03(\tR\x0emissingRegions\"v\n" +
+	"\x0fmissing_regions\x18\x14 \x03(\tR\x0emissingRegions\x12,\n" +
+	"\tcampaigns\x18\x15 \x03(\v2\x0e.kurz.v1.ShareR\tcampaigns\x12 \n" +
+	"\vconversions\x18\x16 \x01(\x03R\vconversions\x12*\n" +
+	"\arevenue\x18\x17 \x03(\v2\x10.kurz.v1.RevenueR\arevenue\x12B\n" +
+	"\x0fraw_clicks_from\x18\x18 \x01(\v2\x1a.google.protobuf.TimestampR\rrawClicksFrom\x12\x18\n" +
+	"\apartial\x18\x19 \x01(\bR\apartial\x12\x14\n" +
+	"\x05notes\x18\x1a \x03(\tR\x05notes\x12*\n" +
+	"\bprevious\x18\x1b \x01(\v2\x0e.kurz.v1.StatsR\bprevious\x12F\n" +
+	"\x12compared_campaigns\x18\x1c \x03(\v2\x17.kurz.v1.CampaignSeriesR\x11comparedCampaigns\"v\n" +
 	"\vStatsBucket\x120\n" +
 	"\x05start\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12\x16\n" +
 	"\x06clicks\x18\x02 \x01(\x03R\x06clicks\x12\x1d\n" +
@@ -752,11 +1746,58 @@ const file_kurz_v1_analytics_service_proto_rawDesc = "" +
 	"\aTopLink\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x16\n" +
 	"\x06clicks\x18\x02 \x01(\x03R\x06clicks\x12\x16\n" +
-	"\x06domain\x18\x03 \x01(\tR\x06domain2\xcb\x02\n" +
+	"\x06domain\x18\x03 \x01(\tR\x06domain\"=\n" +
+	"\aRevenue\x12\x1a\n" +
+	"\bcurrency\x18\x01 \x01(\tR\bcurrency\x12\x16\n" +
+	"\x06amount\x18\x02 \x01(\x03R\x06amount\"j\n" +
+	"\x0eCampaignSeries\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06clicks\x18\x02 \x01(\x03R\x06clicks\x12,\n" +
+	"\x06series\x18\x03 \x03(\v2\x14.kurz.v1.StatsBucketR\x06series\"\x8c\x05\n" +
+	"\x11ListClicksRequest\x12$\n" +
+	"\tpage_size\x18\x01 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\bpageSize\x12'\n" +
+	"\n" +
+	"page_token\x18\x02 \x01(\tB\b\xbaH\x05r\x03(\x80@R\tpageToken\x12*\n" +
+	"\fworkspace_id\x18\x03 \x01(\tB\a\xbaH\x04r\x02(@R\vworkspaceId\x12.\n" +
+	"\x04from\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x12*\n" +
+	"\x02to\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x02to\x12\x1c\n" +
+	"\x04code\x18\x06 \x01(\tB\b\xbaH\x05r\x03(\x80\x10R\x04code\x12$\n" +
+	"\bcampaign\x18\a \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\bcampaign\x12\x1a\n" +
+	"\x03tag\x18\b \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\x03tag\x12 \n" +
+	"\x06domain\x18\t \x01(\tB\b\xbaH\x05r\x03(\x84\x02R\x06domain\x12(\n" +
+	"\x05codes\x18\n" +
+	" \x03(\tB\x12\xbaH\x0f\x92\x01\f\x10\xe8\a\"\ar\x05\x10\x01(\x80\x10R\x05codes\x12!\n" +
+	"\acountry\x18\v \x01(\tB\a\xbaH\x04r\x02(@R\acountry\x12$\n" +
+	"\breferrer\x18\f \x01(\tB\b\xbaH\x05r\x03(\x80\bR\breferrer\x12\"\n" +
+	"\abrowser\x18\r \x01(\tB\b\xbaH\x05r\x03(\x80\x02R\abrowser\x12\x1f\n" +
+	"\x06system\x18\x0e \x01(\tB\a\xbaH\x04r\x02(@R\x06system\x12\x1f\n" +
+	"\x06device\x18\x0f \x01(\tB\a\xbaH\x04r\x02(@R\x06device\x12#\n" +
+	"\avariant\x18\x10 \x01(\tB\t\xbaH\x06r\x04(\x80\x80\x02R\avariant\x12 \n" +
+	"\x06region\x18\x11 \x01(\tB\b\xbaH\x05r\x03(\x80\x02R\x06region\"\x81\x02\n" +
+	"\x12ListClicksResponse\x12&\n" +
+	"\x06clicks\x18\x01 \x03(\v2\x0e.kurz.v1.ClickR\x06clicks\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12B\n" +
+	"\x0fraw_clicks_from\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\rrawClicksFrom\x12\x18\n" +
+	"\apartial\x18\x04 \x01(\bR\apartial\x12\x14\n" +
+	"\x05notes\x18\x05 \x03(\tR\x05notes\x12'\n" +
+	"\x0fmissing_regions\x18\x06 \x03(\tR\x0emissingRegions\"?\n" +
+	"\x11ListMissesRequest\x12*\n" +
+	"\fworkspace_id\x18\x01 \x01(\tB\a\xbaH\x04r\x02(@R\vworkspaceId\";\n" +
+	"\x12ListMissesResponse\x12%\n" +
+	"\x06misses\x18\x01 \x03(\v2\r.kurz.v1.MissR\x06misses\"J\n" +
+	"\x04Miss\x12\x16\n" +
+	"\x06domain\x18\x01 \x01(\tR\x06domain\x12\x12\n" +
+	"\x04path\x18\x02 \x01(\tR\x04path\x12\x16\n" +
+	"\x06visits\x18\x03 \x01(\x03R\x06visits2\x8e\x04\n" +
 	"\x10AnalyticsService\x12_\n" +
 	"\fGetLinkStats\x12\x1c.kurz.v1.GetLinkStatsRequest\x1a\x0e.kurz.v1.Stats\"!\x82\xd3\xe4\x93\x02\x18\x12\x16/v1/links/{code}/stats\x90\x02\x01\x12\\\n" +
 	"\x11GetWorkspaceStats\x12!.kurz.v1.GetWorkspaceStatsRequest\x1a\x0e.kurz.v1.Stats\"\x14\x82\xd3\xe4\x93\x02\v\x12\t/v1/stats\x90\x02\x01\x12x\n" +
-	"\vExportStats\x12\x1b.kurz.v1.ExportStatsRequest\x1a\x14.google.api.HttpBody\"6\x82\xd3\xe4\x93\x02-Z\x1c\x12\x1a/v1/links/{code}/stats.csv\x12\r/v1/stats.csv\x90\x02\x01B/Z-github.com/kurz-links/kurz/gen/kurz/v1;kurzv1b\x06proto3"
+	"\vExportStats\x12\x1b.kurz.v1.ExportStatsRequest\x1a\x14.google.api.HttpBody\"6\x82\xd3\xe4\x93\x02-Z\x1c\x12\x1a/v1/links/{code}/stats.csv\x12\r/v1/stats.csv\x90\x02\x01\x12c\n" +
+	"\n" +
+	"ListClicks\x12\x1a.kurz.v1.ListClicksRequest\x1a\x1b.kurz.v1.ListClicksResponse\"\x1c\x82\xd3\xe4\x93\x02\x13\x12\x11/v1/click-history\x90\x02\x01\x12\\\n" +
+	"\n" +
+	"ListMisses\x12\x1a.kurz.v1.ListMissesRequest\x1a\x1b.kurz.v1.ListMissesResponse\"\x15\x82\xd3\xe4\x93\x02\f\x12\n" +
+	"/v1/misses\x90\x02\x01B/Z-github.com/kurz-links/kurz/gen/kurz/v1;kurzv1b\x06proto3"
 
 var (
 	file_kurz_v1_analytics_service_proto_rawDescOnce sync.Once
@@ -770,7 +1811,7 @@ func file_kurz_v1_analytics_service_proto_rawDescGZIP() []byte {
 	return file_kurz_v1_analytics_service_proto_rawDescData
 }
 
-var file_kurz_v1_analytics_service_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_kurz_v1_analytics_service_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_kurz_v1_analytics_service_proto_goTypes = []any{
 	(*GetLinkStatsRequest)(nil),      // 0: kurz.v1.GetLinkStatsRequest
 	(*GetWorkspaceStatsRequest)(nil), // 1: kurz.v1.GetWorkspaceStatsRequest
@@ -779,19 +1820,27 @@ var file_kurz_v1_analytics_service_proto_goTypes = []any{
 	(*StatsBucket)(nil),              // 4: kurz.v1.StatsBucket
 	(*Share)(nil),                    // 5: kurz.v1.Share
 	(*TopLink)(nil),                  // 6: kurz.v1.TopLink
-	(*timestamppb.Timestamp)(nil),    // 7: google.protobuf.Timestamp
-	(*httpbody.HttpBody)(nil),        // 8: google.api.HttpBody
+	(*Revenue)(nil),                  // 7: kurz.v1.Revenue
+	(*CampaignSeries)(nil),           // 8: kurz.v1.CampaignSeries
+	(*ListClicksRequest)(nil),        // 9: kurz.v1.ListClicksRequest
+	(*ListClicksResponse)(nil),       // 10: kurz.v1.ListClicksResponse
+	(*ListMissesRequest)(nil),        // 11: kurz.v1.ListMissesRequest
+	(*ListMissesResponse)(nil),       // 12: kurz.v1.ListMissesResponse
+	(*Miss)(nil),                     // 13: kurz.v1.Miss
+	(*timestamppb.Timestamp)(nil),    // 14: google.protobuf.Timestamp
+	(*Click)(nil),                    // 15: kurz.v1.Click
+	(*httpbody.HttpBody)(nil),        // 16: google.api.HttpBody
 }
 var file_kurz_v1_analytics_service_proto_depIdxs = []int32{
-	7,  // 0: kurz.v1.GetLinkStatsRequest.from:type_name -> google.protobuf.Timestamp
-	7,  // 1: kurz.v1.GetLinkStatsRequest.to:type_name -> google.protobuf.Timestamp
-	7,  // 2: kurz.v1.GetWorkspaceStatsRequest.from:type_name -> google.protobuf.Timestamp
-	7,  // 3: kurz.v1.GetWorkspaceStatsRequest.to:type_name -> google.protobuf.Timestamp
-	7,  // 4: kurz.v1.ExportStatsRequest.from:type_name -> google.protobuf.Timestamp
-	7,  // 5: kurz.v1.ExportStatsRequest.to:type_name -> google.protobuf.Timestamp
+	14, // 0: kurz.v1.GetLinkStatsRequest.from:type_name -> google.protobuf.Timestamp
+	14, // 1: kurz.v1.GetLinkStatsRequest.to:type_name -> google.protobuf.Timestamp
+	14, // 2: kurz.v1.GetWorkspaceStatsRequest.from:type_name -> google.protobuf.Timestamp
+	14, // 3: kurz.v1.GetWorkspaceStatsRequest.to:type_name -> google.protobuf.Timestamp
+	14, // 4: kurz.v1.ExportStatsRequest.from:type_name -> google.protobuf.Timestamp
+	14, // 5: kurz.v1.ExportStatsRequest.to:type_name -> google.protobuf.Timestamp
 	4,  // 6: kurz.v1.Stats.series:type_name -> kurz.v1.StatsBucket
-	7,  // 7: kurz.v1.Stats.from:type_name -> google.protobuf.Timestamp
-	7,  // 8: kurz.v1.Stats.to:type_name -> google.protobuf.Timestamp
+	14, // 7: kurz.v1.Stats.from:type_name -> google.protobuf.Timestamp
+	14, // 8: kurz.v1.Stats.to:type_name -> google.protobuf.Timestamp
 	5,  // 9: kurz.v1.Stats.referrers:type_name -> kurz.v1.Share
 	5,  // 10: kurz.v1.Stats.countries:type_name -> kurz.v1.Share
 	5,  // 11: kurz.v1.Stats.browsers:type_name -> kurz.v1.Share
@@ -800,20 +1849,35 @@ var file_kurz_v1_analytics_service_proto_depIdxs = []int32{
 	5,  // 14: kurz.v1.Stats.regions:type_name -> kurz.v1.Share
 	5,  // 15: kurz.v1.Stats.variants:type_name -> kurz.v1.Share
 	6,  // 16: kurz.v1.Stats.top_links:type_name -> kurz.v1.TopLink
-	7,  // 17: kurz.v1.Stats.breakdowns_from:type_name -> google.protobuf.Timestamp
-	7,  // 18: kurz.v1.Stats.breakdowns_to:type_name -> google.protobuf.Timestamp
-	7,  // 19: kurz.v1.StatsBucket.start:type_name -> google.protobuf.Timestamp
-	0,  // 20: kurz.v1.AnalyticsService.GetLinkStats:input_type -> kurz.v1.GetLinkStatsRequest
-	1,  // 21: kurz.v1.AnalyticsService.GetWorkspaceStats:input_type -> kurz.v1.GetWorkspaceStatsRequest
-	2,  // 22: kurz.v1.AnalyticsService.ExportStats:input_type -> kurz.v1.ExportStatsRequest
-	3,  // 23: kurz.v1.AnalyticsService.GetLinkStats:output_type -> kurz.v1.Stats
-	3,  // 24: kurz.v1.AnalyticsService.GetWorkspaceStats:output_type -> kurz.v1.Stats
-	8,  // 25: kurz.v1.AnalyticsService.ExportStats:output_type -> google.api.HttpBody
-	23, // [23:26] is the sub-list for method output_type
-	20, // [20:23] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	14, // 17: kurz.v1.Stats.breakdowns_from:type_name -> google.protobuf.Timestamp
+	14, // 18: kurz.v1.Stats.breakdowns_to:type_name -> google.protobuf.Timestamp
+	5,  // 19: kurz.v1.Stats.campaigns:type_name -> kurz.v1.Share
+	7,  // 20: kurz.v1.Stats.revenue:type_name -> kurz.v1.Revenue
+	14, // 21: kurz.v1.Stats.raw_clicks_from:type_name -> google.protobuf.Timestamp
+	3,  // 22: kurz.v1.Stats.previous:type_name -> kurz.v1.Stats
+	8,  // 23: kurz.v1.Stats.compared_campaigns:type_name -> kurz.v1.CampaignSeries
+	14, // 24: kurz.v1.StatsBucket.start:type_name -> google.protobuf.Timestamp
+	4,  // 25: kurz.v1.CampaignSeries.series:type_name -> kurz.v1.StatsBucket
+	14, // 26: kurz.v1.ListClicksRequest.from:type_name -> google.protobuf.Timestamp
+	14, // 27: kurz.v1.ListClicksRequest.to:type_name -> google.protobuf.Timestamp
+	15, // 28: kurz.v1.ListClicksResponse.clicks:type_name -> kurz.v1.Click
+	14, // 29: kurz.v1.ListClicksResponse.raw_clicks_from:type_name -> google.protobuf.Timestamp
+	13, // 30: kurz.v1.ListMissesResponse.misses:type_name -> kurz.v1.Miss
+	0,  // 31: kurz.v1.AnalyticsService.GetLinkStats:input_type -> kurz.v1.GetLinkStatsRequest
+	1,  // 32: kurz.v1.AnalyticsService.GetWorkspaceStats:input_type -> kurz.v1.GetWorkspaceStatsRequest
+	2,  // 33: kurz.v1.AnalyticsService.ExportStats:input_type -> kurz.v1.ExportStatsRequest
+	9,  // 34: kurz.v1.AnalyticsService.ListClicks:input_type -> kurz.v1.ListClicksRequest
+	11, // 35: kurz.v1.AnalyticsService.ListMisses:input_type -> kurz.v1.ListMissesRequest
+	3,  // 36: kurz.v1.AnalyticsService.GetLinkStats:output_type -> kurz.v1.Stats
+	3,  // 37: kurz.v1.AnalyticsService.GetWorkspaceStats:output_type -> kurz.v1.Stats
+	16, // 38: kurz.v1.AnalyticsService.ExportStats:output_type -> google.api.HttpBody
+	10, // 39: kurz.v1.AnalyticsService.ListClicks:output_type -> kurz.v1.ListClicksResponse
+	12, // 40: kurz.v1.AnalyticsService.ListMisses:output_type -> kurz.v1.ListMissesResponse
+	36, // [36:41] is the sub-list for method output_type
+	31, // [31:36] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_kurz_v1_analytics_service_proto_init() }
@@ -821,13 +1885,14 @@ func file_kurz_v1_analytics_service_proto_init() {
 	if File_kurz_v1_analytics_service_proto != nil {
 		return
 	}
+	file_kurz_v1_click_service_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kurz_v1_analytics_service_proto_rawDesc), len(file_kurz_v1_analytics_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -23,6 +23,8 @@ const (
 	AnalyticsService_GetLinkStats_FullMethodName      = "/kurz.v1.AnalyticsService/GetLinkStats"
 	AnalyticsService_GetWorkspaceStats_FullMethodName = "/kurz.v1.AnalyticsService/GetWorkspaceStats"
 	AnalyticsService_ExportStats_FullMethodName       = "/kurz.v1.AnalyticsService/ExportStats"
+	AnalyticsService_ListClicks_FullMethodName        = "/kurz.v1.AnalyticsService/ListClicks"
+	AnalyticsService_ListMisses_FullMethodName        = "/kurz.v1.AnalyticsService/ListMisses"
 )
 
 // AnalyticsServiceClient is the client API for AnalyticsService service.
@@ -38,13 +40,23 @@ type AnalyticsServiceClient interface {
 	GetLinkStats(ctx context.Context, in *GetLinkStatsRequest, opts ...grpc.CallOption) (*Stats, error)
 	// Get the workspace's stats
 	//
-	// Returns the combined stats of all links in the workspace, and its top
-	// links.
+	// Returns the combined stats and the top links of the whole workspace, or of a
+	// campaign, a tag, a domain or a list of links.
 	GetWorkspaceStats(ctx context.Context, in *GetWorkspaceStatsRequest, opts ...grpc.CallOption) (*Stats, error)
 	// Get stats as CSV
 	//
-	// Returns a link's stats, or the workspace's if no code is given.
+	// Returns a link's stats or, if no code is given, those of the workspace or of
+	// a group of its links.
 	ExportStats(ctx context.Context, in *ExportStatsRequest, opts ...grpc.CallOption) (*httpbody.HttpBody, error)
+	// List single clicks
+	//
+	// Newest first. It needs the server's archive of raw clicks.
+	ListClicks(ctx context.Context, in *ListClicksRequest, opts ...grpc.CallOption) (*ListClicksResponse, error)
+	// List the unknown paths that visitors ask for most
+	//
+	// It covers the workspace's own domains. Only the server's admin sees the
+	// default domain's.
+	ListMisses(ctx context.Context, in *ListMissesRequest, opts ...grpc.CallOption) (*ListMissesResponse, error)
 }
 
 type analyticsServiceClient struct {
@@ -85,6 +97,26 @@ func (c *analyticsServiceClient) ExportStats(ctx context.Context, in *ExportStat
 	return out, nil
 }
 
+func (c *analyticsServiceClient) ListClicks(ctx context.Context, in *ListClicksRequest, opts ...grpc.CallOption) (*ListClicksResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListClicksResponse)
+	err := c.cc.Invoke(ctx, AnalyticsService_ListClicks_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *analyticsServiceClient) ListMisses(ctx context.Context, in *ListMissesRequest, opts ...grpc.CallOption) (*ListMissesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListMissesResponse)
+	err := c.cc.Invoke(ctx, AnalyticsService_ListMisses_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // AnalyticsServiceServer is the server API for AnalyticsService service.
 // All implementations must embed UnimplementedAnalyticsServiceServer
 // for forward compatibility.
@@ -98,13 +130,23 @@ type AnalyticsServiceServer interface {
 	GetLinkStats(context.Context, *GetLinkStatsRequest) (*Stats, error)
 	// Get the workspace's stats
 	//
-	// Returns the combined stats of all links in the workspace, and its top
-	// links.
+	// Returns the combined stats and the top links of the whole workspace, or of a
+	// campaign, a tag, a domain or a list of links.
 	GetWorkspaceStats(context.Context, *GetWorkspaceStatsRequest) (*Stats, error)
 	// Get stats as CSV
 	//
-	// Returns a link's stats, or the workspace's if no code is given.
+	// Returns a link's stats or, if no code is given, those of the workspace or of
+	// a group of its links.
 	ExportStats(context.Context, *ExportStatsRequest) (*httpbody.HttpBody, error)
+	// List single clicks
+	//
+	// Newest first. It needs the server's archive of raw clicks.
+	ListClicks(context.Context, *ListClicksRequest) (*ListClicksResponse, error)
+	// List the unknown paths that visitors ask for most
+	//
+	// It covers the workspace's own domains. Only the server's admin sees the
+	// default domain's.
+	ListMisses(context.Context, *ListMissesRequest) (*ListMissesResponse, error)
 	mustEmbedUnimplementedAnalyticsServiceServer()
 }
 
@@ -123,6 +165,12 @@ func (UnimplementedAnalyticsServiceServer) GetWorkspaceStats(context.Context, *G
 }
 func (UnimplementedAnalyticsServiceServer) ExportStats(context.Context, *ExportStatsRequest) (*httpbody.HttpBody, error) {
 	return nil, status.Error(codes.Unimplemented, "method ExportStats not implemented")
+}
+func (UnimplementedAnalyticsServiceServer) ListClicks(context.Context, *ListClicksRequest) (*ListClicksResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListClicks not implemented")
+}
+func (UnimplementedAnalyticsServiceServer) ListMisses(context.Context, *ListMissesRequest) (*ListMissesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListMisses not implemented")
 }
 func (UnimplementedAnalyticsServiceServer) mustEmbedUnimplementedAnalyticsServiceServer() {}
 func (UnimplementedAnalyticsServiceServer) testEmbeddedByValue()                          {}
@@ -199,6 +247,42 @@ func _AnalyticsService_ExportStats_Handler(srv interface{}, ctx context.Context,
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AnalyticsService_ListClicks_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListClicksRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AnalyticsServiceServer).ListClicks(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AnalyticsService_ListClicks_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AnalyticsServiceServer).ListClicks(ctx, req.(*ListClicksRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AnalyticsService_ListMisses_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListMissesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AnalyticsServiceServer).ListMisses(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AnalyticsService_ListMisses_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AnalyticsServiceServer).ListMisses(ctx, req.(*ListMissesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // AnalyticsService_ServiceDesc is the grpc.ServiceDesc for AnalyticsService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -217,6 +301,14 @@ var AnalyticsService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ExportStats",
 			Handler:    _AnalyticsService_ExportStats_Handler,
+		},
+		{
+			MethodName: "ListClicks",
+			Handler:    _AnalyticsService_ListClicks_Handler,
+		},
+		{
+			MethodName: "ListMisses",
+			Handler:    _AnalyticsService_ListMisses_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -104,7 +104,9 @@ type Click struct {
 	Device  string `protobuf:"bytes,9,opt,name=device,proto3" json:"device,omitempty"`
 	Region  string `protobuf:"bytes,10,opt,name=region,proto3" json:"region,omitempty"`
 	// The destination that an A/B split chose.
-	Variant       string `protobuf:"bytes,11,opt,name=variant,proto3" json:"variant,omitempty"`
+	Variant string `protobuf:"bytes,11,opt,name=variant,proto3" json:"variant,omitempty"`
+	// The campaign that the link had at the time.
+	Campaign      string `protobuf:"bytes,12,opt,name=campaign,proto3" json:"campaign,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -216,6 +218,13 @@ func (x *Click) GetVariant() string {
 	return ""
 }
 
+func (x *Click) GetCampaign() string {
+	if x != nil {
+		return x.Campaign
+	}
+	return ""
+}
+
 var File_kurz_v1_click_service_proto protoreflect.FileDescriptor
 
 const file_kurz_v1_click_service_proto_rawDesc = "" +
@@ -224,7 +233,7 @@ const file_kurz_v1_click_service_proto_rawDesc = "" +
 	"\x12WatchClicksRequest\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12 \n" +
 	"\x06domain\x18\x02 \x01(\tB\b\xbaH\x05r\x03(\x84\x02R\x06domain\x12*\n" +
-	"\fworkspace_id\x18\x03 \x01(\tB\a\xbaH\x04r\x02(@R\vworkspaceId\"\xa7\x02\n" +
+	"\fworkspace_id\x18\x03 \x01(\tB\a\xbaH\x04r\x02(@R\vworkspaceId\"\xc3\x02\n" +
 	"\x05Click\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x12\n" +
 	"\x04code\x18\x02 \x01(\tR\x04code\x12\x16\n" +
@@ -237,7 +246,8 @@ const file_kurz_v1_click_service_proto_rawDesc = "" +
 	"\x06device\x18\t \x01(\tR\x06device\x12\x16\n" +
 	"\x06region\x18\n" +
 	" \x01(\tR\x06region\x12\x18\n" +
-	"\avariant\x18\v \x01(\tR\avariant2{\n" +
+	"\avariant\x18\v \x01(\tR\avariant\x12\x1a\n" +
+	"\bcampaign\x18\f \x01(\tR\bcampaign2{\n" +
 	"\fClickService\x12k\n" +
 	"\vWatchClicks\x12\x1b.kurz.v1.WatchClicksRequest\x1a\x0e.kurz.v1.Click\"-\x82\xd3\xe4\x93\x02'Z\x19\x12\x17/v1/links/{code}/clicks\x12\n" +
 	"/v1/clicks0\x01B/Z-github.com/kurz-links/kurz/gen/kurz/v1;kurzv1b\x06proto3"

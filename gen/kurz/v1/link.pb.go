@@ -149,9 +149,11 @@ type Link struct {
 	// with_creator.
 	CreatedByName *string `protobuf:"bytes,32,opt,name=created_by_name,json=createdByName,proto3,oneof" json:"created_by_name,omitempty"`
 	// Set once the link is purged. It then has only its code, and its state is LINK_STATE_DELETED.
-	PurgedAt      *timestamppb.Timestamp `protobuf:"bytes,34,opt,name=purged_at,json=purgedAt,proto3" json:"purged_at,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	PurgedAt         *timestamppb.Timestamp `protobuf:"bytes,34,opt,name=purged_at,json=purgedAt,proto3" json:"purged_at,omitempty"`
+	Campaign         string                 `protobuf:"bytes,35,opt,name=campaign,proto3" json:"campaign,omitempty"`
+	TrackConversions bool                   `protobuf:"varint,36,opt,name=track_conversions,json=trackConversions,proto3" json:"track_conversions,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Link) Reset() {
@@ -422,6 +424,20 @@ func (x *Link) GetPurgedAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Link) GetCampaign() string {
+	if x != nil {
+		return x.Campaign
+	}
+	return ""
+}
+
+func (x *Link) GetTrackConversions() bool {
+	if x != nil {
+		return x.TrackConversions
+	}
+	return false
+}
+
 // Sends the visitors who match all of its conditions to another destination.
 type Rule struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -586,9 +602,14 @@ type LinkChanges struct {
 	// instead of going to url.
 	Variants []*Variant `protobuf:"bytes,14,rep,name=variants,proto3" json:"variants,omitempty"`
 	// The id of a member, or empty for no owner. The role member can't change it.
-	OwnerId       string `protobuf:"bytes,15,opt,name=owner_id,json=ownerId,proto3" json:"owner_id,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	OwnerId string `protobuf:"bytes,15,opt,name=owner_id,json=ownerId,proto3" json:"owner_id,omitempty"`
+	// The campaign that the link's clicks count for, of up to 128 characters. A
+	// click stays with the campaign that its link had at the time.
+	Campaign string `protobuf:"bytes,16,opt,name=campaign,proto3" json:"campaign,omitempty"`
+	// Adds the parameter kurz_id to the destination, with which a conversion can be reported.
+	TrackConversions bool `protobuf:"varint,17,opt,name=track_conversions,json=trackConversions,proto3" json:"track_conversions,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *LinkChanges) Reset() {
@@ -726,12 +747,25 @@ func (x *LinkChanges) GetOwnerId() string {
 	return ""
 }
 
+func (x *LinkChanges) GetCampaign() string {
+	if x != nil {
+		return x.Campaign
+	}
+	return ""
+}
+
+func (x *LinkChanges) GetTrackConversions() bool {
+	if x != nil {
+		return x.TrackConversions
+	}
+	return false
+}
+
 var File_kurz_v1_link_proto protoreflect.FileDescriptor
 
 const file_kurz_v1_link_proto_rawDesc = "" +
 	"\n" +
-	"\x12kurz/v1/link.proto\x12\akurz.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe7\n" +
-	"\n" +
+	"\x12kurz/v1/link.proto\x12\akurz.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb0\v\n" +
 	"\x04Link\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x1b\n" +
 	"\tshort_url\x18\x02 \x01(\tR\bshortUrl\x12\x10\n" +
@@ -776,7 +810,9 @@ const file_kurz_v1_link_proto_rawDesc = "" +
 	"\n" +
 	"owner_name\x18\x1f \x01(\tR\townerName\x12+\n" +
 	"\x0fcreated_by_name\x18  \x01(\tH\x01R\rcreatedByName\x88\x01\x01\x127\n" +
-	"\tpurged_at\x18\" \x01(\v2\x1a.google.protobuf.TimestampR\bpurgedAt\x1a;\n" +
+	"\tpurged_at\x18\" \x01(\v2\x1a.google.protobuf.TimestampR\bpurgedAt\x12\x1a\n" +
+	"\bcampaign\x18# \x01(\tR\bcampaign\x12+\n" +
+	"\x11track_conversions\x18$ \x01(\bR\x10trackConversions\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\t\n" +
@@ -790,7 +826,7 @@ const file_kurz_v1_link_proto_rawDesc = "" +
 	"\blanguage\x18\x05 \x01(\tR\blanguage\"H\n" +
 	"\aVariant\x12\x18\n" +
 	"\x03url\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x03url\x12#\n" +
-	"\x06weight\x18\x02 \x01(\x05B\v\xbaH\b\x1a\x06\x18\xc0\x84=(\x00R\x06weight\"\xe3\x05\n" +
+	"\x06weight\x18\x02 \x01(\x05B\v\xbaH\b\x1a\x06\x18\xc0\x84=(\x00R\x06weight\"\xb6\x06\n" +
 	"\vLinkChanges\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12\x1e\n" +
 	"\x05title\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x10R\x05title\x12%\n" +
@@ -809,7 +845,9 @@ const file_kurz_v1_link_proto_rawDesc = "" +
 	"max_clicks\x18\f \x01(\x03B\a\xbaH\x04\"\x02(\x00R\tmaxClicks\x12.\n" +
 	"\x05rules\x18\r \x03(\v2\r.kurz.v1.RuleB\t\xbaH\x06\x92\x01\x03\x10\xfa\x01R\x05rules\x126\n" +
 	"\bvariants\x18\x0e \x03(\v2\x10.kurz.v1.VariantB\b\xbaH\x05\x92\x01\x02\x102R\bvariants\x12\"\n" +
-	"\bowner_id\x18\x0f \x01(\tB\a\xbaH\x04r\x02(@R\aownerId\x1a;\n" +
+	"\bowner_id\x18\x0f \x01(\tB\a\xbaH\x04r\x02(@R\aownerId\x12$\n" +
+	"\bcampaign\x18\x10 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\bcampaign\x12+\n" +
+	"\x11track_conversions\x18\x11 \x01(\bR\x10trackConversions\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\n" +

@@ -68,9 +68,14 @@ type CreateLinkRequest struct {
 	WorkspaceId string `protobuf:"bytes,17,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
 	// The id of the member who will own the link. Empty means the calling person,
 	// or nobody for a workspace's key. The role member can give only its own id.
-	OwnerId       string `protobuf:"bytes,18,opt,name=owner_id,json=ownerId,proto3" json:"owner_id,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	OwnerId string `protobuf:"bytes,18,opt,name=owner_id,json=ownerId,proto3" json:"owner_id,omitempty"`
+	// The campaign that the link's clicks count for, of up to 128 characters. A
+	// click stays with the campaign that its link had at the time.
+	Campaign string `protobuf:"bytes,19,opt,name=campaign,proto3" json:"campaign,omitempty"`
+	// Adds the parameter kurz_id to the destination, with which a conversion can be reported.
+	TrackConversions bool `protobuf:"varint,20,opt,name=track_conversions,json=trackConversions,proto3" json:"track_conversions,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *CreateLinkRequest) Reset() {
@@ -227,6 +232,20 @@ func (x *CreateLinkRequest) GetOwnerId() string {
 		return x.OwnerId
 	}
 	return ""
+}
+
+func (x *CreateLinkRequest) GetCampaign() string {
+	if x != nil {
+		return x.Campaign
+	}
+	return ""
+}
+
+func (x *CreateLinkRequest) GetTrackConversions() bool {
+	if x != nil {
+		return x.TrackConversions
+	}
+	return false
 }
 
 type BatchCreateLinksRequest struct {
@@ -494,23 +513,25 @@ type LinkUpdate struct {
 	// If set, the row is refused with ABORTED (409) unless the link still has this version.
 	Version *int64 `protobuf:"varint,3,opt,name=version,proto3,oneof" json:"version,omitempty"`
 	// The fields to apply. Without a mask, all non-empty fields are applied.
-	UpdateMask     *fieldmaskpb.FieldMask `protobuf:"bytes,4,opt,name=update_mask,json=updateMask,proto3" json:"update_mask,omitempty"`
-	Url            string                 `protobuf:"bytes,5,opt,name=url,proto3" json:"url,omitempty"`
-	Title          string                 `protobuf:"bytes,6,opt,name=title,proto3" json:"title,omitempty"`
-	Tags           []string               `protobuf:"bytes,7,rep,name=tags,proto3" json:"tags,omitempty"`
-	Metadata       map[string]string      `protobuf:"bytes,8,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	ExpiresAt      *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
-	StartsAt       *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=starts_at,json=startsAt,proto3" json:"starts_at,omitempty"`
-	Disabled       bool                   `protobuf:"varint,11,opt,name=disabled,proto3" json:"disabled,omitempty"`
-	RedirectStatus int32                  `protobuf:"varint,12,opt,name=redirect_status,json=redirectStatus,proto3" json:"redirect_status,omitempty"`
-	ForwardQuery   bool                   `protobuf:"varint,13,opt,name=forward_query,json=forwardQuery,proto3" json:"forward_query,omitempty"`
-	Password       string                 `protobuf:"bytes,14,opt,name=password,proto3" json:"password,omitempty"`
-	MaxClicks      int64                  `protobuf:"varint,15,opt,name=max_clicks,json=maxClicks,proto3" json:"max_clicks,omitempty"`
-	Rules          []*Rule                `protobuf:"bytes,16,rep,name=rules,proto3" json:"rules,omitempty"`
-	Variants       []*Variant             `protobuf:"bytes,17,rep,name=variants,proto3" json:"variants,omitempty"`
-	OwnerId        string                 `protobuf:"bytes,18,opt,name=owner_id,json=ownerId,proto3" json:"owner_id,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	UpdateMask       *fieldmaskpb.FieldMask `protobuf:"bytes,4,opt,name=update_mask,json=updateMask,proto3" json:"update_mask,omitempty"`
+	Url              string                 `protobuf:"bytes,5,opt,name=url,proto3" json:"url,omitempty"`
+	Title            string                 `protobuf:"bytes,6,opt,name=title,proto3" json:"title,omitempty"`
+	Tags             []string               `protobuf:"bytes,7,rep,name=tags,proto3" json:"tags,omitempty"`
+	Metadata         map[string]string      `protobuf:"bytes,8,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	ExpiresAt        *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	StartsAt         *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=starts_at,json=startsAt,proto3" json:"starts_at,omitempty"`
+	Disabled         bool                   `protobuf:"varint,11,opt,name=disabled,proto3" json:"disabled,omitempty"`
+	RedirectStatus   int32                  `protobuf:"varint,12,opt,name=redirect_status,json=redirectStatus,proto3" json:"redirect_status,omitempty"`
+	ForwardQuery     bool                   `protobuf:"varint,13,opt,name=forward_query,json=forwardQuery,proto3" json:"forward_query,omitempty"`
+	Password         string                 `protobuf:"bytes,14,opt,name=password,proto3" json:"password,omitempty"`
+	MaxClicks        int64                  `protobuf:"varint,15,opt,name=max_clicks,json=maxClicks,proto3" json:"max_clicks,omitempty"`
+	Rules            []*Rule                `protobuf:"bytes,16,rep,name=rules,proto3" json:"rules,omitempty"`
+	Variants         []*Variant             `protobuf:"bytes,17,rep,name=variants,proto3" json:"variants,omitempty"`
+	OwnerId          string                 `protobuf:"bytes,18,opt,name=owner_id,json=ownerId,proto3" json:"owner_id,omitempty"`
+	Campaign         string                 `protobuf:"bytes,19,opt,name=campaign,proto3" json:"campaign,omitempty"`
+	TrackConversions bool                   `protobuf:"varint,20,opt,name=track_conversions,json=trackConversions,proto3" json:"track_conversions,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *LinkUpdate) Reset() {
@@ -667,6 +688,20 @@ func (x *LinkUpdate) GetOwnerId() string {
 		return x.OwnerId
 	}
 	return ""
+}
+
+func (x *LinkUpdate) GetCampaign() string {
+	if x != nil {
+		return x.Campaign
+	}
+	return ""
+}
+
+func (x *LinkUpdate) GetTrackConversions() bool {
+	if x != nil {
+		return x.TrackConversions
+	}
+	return false
 }
 
 type BatchUpdateLinksResponse struct {
@@ -1551,7 +1586,9 @@ type ListLinksRequest struct {
 	Domain string `protobuf:"bytes,12,opt,name=domain,proto3" json:"domain,omitempty"`
 	// The link's state. LINK_STATE_DELETED lists the bin: the deleted links that
 	// have not been purged, the last deleted first.
-	State         LinkState `protobuf:"varint,13,opt,name=state,proto3,enum=kurz.v1.LinkState" json:"state,omitempty"`
+	State LinkState `protobuf:"varint,13,opt,name=state,proto3,enum=kurz.v1.LinkState" json:"state,omitempty"`
+	// The campaign that the link has now, spelt exactly.
+	Campaign      string `protobuf:"bytes,14,opt,name=campaign,proto3" json:"campaign,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1675,6 +1712,13 @@ func (x *ListLinksRequest) GetState() LinkState {
 		return x.State
 	}
 	return LinkState_LINK_STATE_UNSPECIFIED
+}
+
+func (x *ListLinksRequest) GetCampaign() string {
+	if x != nil {
+		return x.Campaign
+	}
+	return ""
 }
 
 type ListLinksResponse struct {
@@ -2088,7 +2132,7 @@ var File_kurz_v1_link_service_proto protoreflect.FileDescriptor
 
 const file_kurz_v1_link_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1akurz/v1/link_service.proto\x12\akurz.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x19google/api/httpbody.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17google/rpc/status.proto\x1a\x12kurz/v1/link.proto\"\xd7\x06\n" +
+	"\x1akurz/v1/link_service.proto\x12\akurz.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x19google/api/httpbody.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17google/rpc/status.proto\x1a\x12kurz/v1/link.proto\"\xaa\a\n" +
 	"\x11CreateLinkRequest\x12\x18\n" +
 	"\x03url\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x03url\x12\x14\n" +
 	"\x05alias\x18\x02 \x01(\tR\x05alias\x12 \n" +
@@ -2110,7 +2154,9 @@ const file_kurz_v1_link_service_proto_rawDesc = "" +
 	"\bvariants\x18\x0f \x03(\v2\x10.kurz.v1.VariantB\b\xbaH\x05\x92\x01\x02\x102R\bvariants\x12%\n" +
 	"\x0ereuse_existing\x18\x10 \x01(\bR\rreuseExisting\x12*\n" +
 	"\fworkspace_id\x18\x11 \x01(\tB\a\xbaH\x04r\x02(@R\vworkspaceId\x12\"\n" +
-	"\bowner_id\x18\x12 \x01(\tB\a\xbaH\x04r\x02(@R\aownerId\x1a;\n" +
+	"\bowner_id\x18\x12 \x01(\tB\a\xbaH\x04r\x02(@R\aownerId\x12$\n" +
+	"\bcampaign\x18\x13 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\bcampaign\x12+\n" +
+	"\x11track_conversions\x18\x14 \x01(\bR\x10trackConversions\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x89\x01\n" +
@@ -2130,7 +2176,7 @@ const file_kurz_v1_link_service_proto_rawDesc = "" +
 	"\badd_tags\x18\x02 \x03(\tB\x11\xbaH\x0e\x92\x01\v\x10d\"\ar\x05\x10\x01\x18\x80\x01R\aaddTags\x122\n" +
 	"\vremove_tags\x18\x03 \x03(\tB\x11\xbaH\x0e\x92\x01\v\x10d\"\ar\x05\x10\x01\x18\x80\x01R\n" +
 	"removeTags\x12*\n" +
-	"\fworkspace_id\x18\x04 \x01(\tB\a\xbaH\x04r\x02(@R\vworkspaceId\"\xe4\x05\n" +
+	"\fworkspace_id\x18\x04 \x01(\tB\a\xbaH\x04r\x02(@R\vworkspaceId\"\xad\x06\n" +
 	"\n" +
 	"LinkUpdate\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x16\n" +
@@ -2154,7 +2200,9 @@ const file_kurz_v1_link_service_proto_rawDesc = "" +
 	"max_clicks\x18\x0f \x01(\x03R\tmaxClicks\x12#\n" +
 	"\x05rules\x18\x10 \x03(\v2\r.kurz.v1.RuleR\x05rules\x12,\n" +
 	"\bvariants\x18\x11 \x03(\v2\x10.kurz.v1.VariantR\bvariants\x12\x19\n" +
-	"\bowner_id\x18\x12 \x01(\tR\aownerId\x1a;\n" +
+	"\bowner_id\x18\x12 \x01(\tR\aownerId\x12\x1a\n" +
+	"\bcampaign\x18\x13 \x01(\tR\bcampaign\x12+\n" +
+	"\x11track_conversions\x18\x14 \x01(\bR\x10trackConversions\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\n" +
@@ -2217,7 +2265,7 @@ const file_kurz_v1_link_service_proto_rawDesc = "" +
 	"\x12RestoreLinkRequest\x12\x1a\n" +
 	"\x04code\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04code\x12 \n" +
 	"\x06domain\x18\x02 \x01(\tB\b\xbaH\x05r\x03(\x84\x02R\x06domain\x12*\n" +
-	"\fworkspace_id\x18\x03 \x01(\tB\a\xbaH\x04r\x02(@R\vworkspaceId\"\xb6\x04\n" +
+	"\fworkspace_id\x18\x03 \x01(\tB\a\xbaH\x04r\x02(@R\vworkspaceId\"\xdc\x04\n" +
 	"\x10ListLinksRequest\x12$\n" +
 	"\tpage_size\x18\x01 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\bpageSize\x12'\n" +
 	"\n" +
@@ -2235,7 +2283,8 @@ const file_kurz_v1_link_service_proto_rawDesc = "" +
 	" \x01(\tB\a\xbaH\x04r\x02(@R\aownerId\x12#\n" +
 	"\x04tags\x18\v \x03(\tB\x0f\xbaH\f\x92\x01\t\x10d\"\x05r\x03\x18\x80\x01R\x04tags\x12 \n" +
 	"\x06domain\x18\f \x01(\tB\b\xbaH\x05r\x03(\x84\x02R\x06domain\x122\n" +
-	"\x05state\x18\r \x01(\x0e2\x12.kurz.v1.LinkStateB\b\xbaH\x05\x82\x01\x02\x10\x01R\x05state\"`\n" +
+	"\x05state\x18\r \x01(\x0e2\x12.kurz.v1.LinkStateB\b\xbaH\x05\x82\x01\x02\x10\x01R\x05state\x12$\n" +
+	"\bcampaign\x18\x0e \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\bcampaign\"`\n" +
 	"\x11ListLinksResponse\x12#\n" +
 	"\x05links\x18\x01 \x03(\v2\r.kurz.v1.LinkR\x05links\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x8c\x01\n" +

@@ -121,9 +121,11 @@ type PortableLink struct {
 	// Its clicks over all time.
 	Clicks int64 `protobuf:"varint,25,opt,name=clicks,proto3" json:"clicks,omitempty"`
 	// 0 means 1.
-	Version       int64 `protobuf:"varint,26,opt,name=version,proto3" json:"version,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Version          int64  `protobuf:"varint,26,opt,name=version,proto3" json:"version,omitempty"`
+	Campaign         string `protobuf:"bytes,27,opt,name=campaign,proto3" json:"campaign,omitempty"`
+	TrackConversions bool   `protobuf:"varint,28,opt,name=track_conversions,json=trackConversions,proto3" json:"track_conversions,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *PortableLink) Reset() {
@@ -336,6 +338,20 @@ func (x *PortableLink) GetVersion() int64 {
 		return x.Version
 	}
 	return 0
+}
+
+func (x *PortableLink) GetCampaign() string {
+	if x != nil {
+		return x.Campaign
+	}
+	return ""
+}
+
+func (x *PortableLink) GetTrackConversions() bool {
+	if x != nil {
+		return x.TrackConversions
+	}
+	return false
 }
 
 type ImportLinksRequest struct {
@@ -868,7 +884,7 @@ var File_kurz_v1_transfer_service_proto protoreflect.FileDescriptor
 
 const file_kurz_v1_transfer_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1ekurz/v1/transfer_service.proto\x12\akurz.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x12kurz/v1/link.proto\"\xfa\a\n" +
+	"\x1ekurz/v1/transfer_service.proto\x12\akurz.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x12kurz/v1/link.proto\"\xc3\b\n" +
 	"\fPortableLink\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12\x16\n" +
@@ -902,7 +918,9 @@ const file_kurz_v1_transfer_service_proto_rawDesc = "" +
 	"\ablocked\x18\x17 \x01(\bR\ablocked\x12!\n" +
 	"\fblock_reason\x18\x18 \x01(\tR\vblockReason\x12\x16\n" +
 	"\x06clicks\x18\x19 \x01(\x03R\x06clicks\x12\x18\n" +
-	"\aversion\x18\x1a \x01(\x03R\aversion\x1a;\n" +
+	"\aversion\x18\x1a \x01(\x03R\aversion\x12\x1a\n" +
+	"\bcampaign\x18\x1b \x01(\tR\bcampaign\x12+\n" +
+	"\x11track_conversions\x18\x1c \x01(\bR\x10trackConversions\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa3\x03\n" +

@@ -39,7 +39,12 @@ var serviceConfig = `{
       "retryPolicy": ` + retryPolicy + `
     },
     {
-      "name": [{"service": "kurz.v1.AnalyticsService"}, {"service": "kurz.peer.v1.CountsService"}, {"service": "kurz.peer.v1.RegionService"}],
+      "name": [
+        {"service": "kurz.v1.AnalyticsService"},
+        {"service": "kurz.peer.v1.CountsService"},
+        {"service": "kurz.peer.v1.RegionService"},
+        {"service": "kurz.peer.v1.PeerService", "method": "ChooseLinks"}
+      ],
       "timeout": "10s",
       "retryPolicy": ` + retryPolicy + `
     },

@@ -620,6 +620,129 @@ func (x *FindOwnerResponse) GetImportedClicks() int64 {
 	return 0
 }
 
+// The tag, the domain and the codes are as the user gave them.
+type ChooseLinksRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Workspace     string                 `protobuf:"bytes,1,opt,name=workspace,proto3" json:"workspace,omitempty"`
+	Tag           string                 `protobuf:"bytes,2,opt,name=tag,proto3" json:"tag,omitempty"`
+	Domain        string                 `protobuf:"bytes,3,opt,name=domain,proto3" json:"domain,omitempty"`
+	Codes         []string               `protobuf:"bytes,4,rep,name=codes,proto3" json:"codes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChooseLinksRequest) Reset() {
+	*x = ChooseLinksRequest{}
+	mi := &file_kurz_peer_v1_peer_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChooseLinksRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChooseLinksRequest) ProtoMessage() {}
+
+func (x *ChooseLinksRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_peer_v1_peer_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChooseLinksRequest.ProtoReflect.Descriptor instead.
+func (*ChooseLinksRequest) Descriptor() ([]byte, []int) {
+	return file_kurz_peer_v1_peer_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ChooseLinksRequest) GetWorkspace() string {
+	if x != nil {
+		return x.Workspace
+	}
+	return ""
+}
+
+func (x *ChooseLinksRequest) GetTag() string {
+	if x != nil {
+		return x.Tag
+	}
+	return ""
+}
+
+func (x *ChooseLinksRequest) GetDomain() string {
+	if x != nil {
+		return x.Domain
+	}
+	return ""
+}
+
+func (x *ChooseLinksRequest) GetCodes() []string {
+	if x != nil {
+		return x.Codes
+	}
+	return nil
+}
+
+type ChooseLinksResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The domain as it is stored, which is empty for the default one.
+	Domain string `protobuf:"bytes,1,opt,name=domain,proto3" json:"domain,omitempty"`
+	// Each link once.
+	Links         []*FindOwnerResponse `protobuf:"bytes,2,rep,name=links,proto3" json:"links,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChooseLinksResponse) Reset() {
+	*x = ChooseLinksResponse{}
+	mi := &file_kurz_peer_v1_peer_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChooseLinksResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChooseLinksResponse) ProtoMessage() {}
+
+func (x *ChooseLinksResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_peer_v1_peer_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChooseLinksResponse.ProtoReflect.Descriptor instead.
+func (*ChooseLinksResponse) Descriptor() ([]byte, []int) {
+	return file_kurz_peer_v1_peer_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ChooseLinksResponse) GetDomain() string {
+	if x != nil {
+		return x.Domain
+	}
+	return ""
+}
+
+func (x *ChooseLinksResponse) GetLinks() []*FindOwnerResponse {
+	if x != nil {
+		return x.Links
+	}
+	return nil
+}
+
 var File_kurz_peer_v1_peer_proto protoreflect.FileDescriptor
 
 const file_kurz_peer_v1_peer_proto_rawDesc = "" +
@@ -670,11 +793,20 @@ const file_kurz_peer_v1_peer_proto_rawDesc = "" +
 	"\x06domain\x18\x01 \x01(\tR\x06domain\x12\x12\n" +
 	"\x04code\x18\x02 \x01(\tR\x04code\x12\x1c\n" +
 	"\tworkspace\x18\x03 \x01(\tR\tworkspace\x12'\n" +
-	"\x0fimported_clicks\x18\x04 \x01(\x03R\x0eimportedClicks2\xdf\x02\n" +
+	"\x0fimported_clicks\x18\x04 \x01(\x03R\x0eimportedClicks\"r\n" +
+	"\x12ChooseLinksRequest\x12\x1c\n" +
+	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12\x10\n" +
+	"\x03tag\x18\x02 \x01(\tR\x03tag\x12\x16\n" +
+	"\x06domain\x18\x03 \x01(\tR\x06domain\x12\x14\n" +
+	"\x05codes\x18\x04 \x03(\tR\x05codes\"d\n" +
+	"\x13ChooseLinksResponse\x12\x16\n" +
+	"\x06domain\x18\x01 \x01(\tR\x06domain\x125\n" +
+	"\x05links\x18\x02 \x03(\v2\x1f.kurz.peer.v1.FindOwnerResponseR\x05links2\xb8\x03\n" +
 	"\vPeerService\x12W\n" +
 	"\fWatchChanges\x12!.kurz.peer.v1.WatchChangesRequest\x1a\".kurz.peer.v1.WatchChangesResponse0\x01\x12N\n" +
 	"\bCheckKey\x12\x1d.kurz.peer.v1.CheckKeyRequest\x1a\x1e.kurz.peer.v1.CheckKeyResponse\"\x03\x90\x02\x01\x12Q\n" +
-	"\tFindOwner\x12\x1e.kurz.peer.v1.FindOwnerRequest\x1a\x1f.kurz.peer.v1.FindOwnerResponse\"\x03\x90\x02\x01\x12T\n" +
+	"\tFindOwner\x12\x1e.kurz.peer.v1.FindOwnerRequest\x1a\x1f.kurz.peer.v1.FindOwnerResponse\"\x03\x90\x02\x01\x12W\n" +
+	"\vChooseLinks\x12 .kurz.peer.v1.ChooseLinksRequest\x1a!.kurz.peer.v1.ChooseLinksResponse\"\x03\x90\x02\x01\x12T\n" +
 	"\n" +
 	"ClaimClick\x12\x1f.kurz.peer.v1.ClaimClickRequest\x1a .kurz.peer.v1.ClaimClickResponse\"\x03\x90\x02\x02B9Z7github.com/kurz-links/kurz/services/internal/gen/peerv1b\x06proto3"
 
@@ -690,7 +822,7 @@ func file_kurz_peer_v1_peer_proto_rawDescGZIP() []byte {
 	return file_kurz_peer_v1_peer_proto_rawDescData
 }
 
-var file_kurz_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_kurz_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_kurz_peer_v1_peer_proto_goTypes = []any{
 	(*ClaimClickRequest)(nil),    // 0: kurz.peer.v1.ClaimClickRequest
 	(*ClaimClickResponse)(nil),   // 1: kurz.peer.v1.ClaimClickResponse
@@ -701,22 +833,27 @@ var file_kurz_peer_v1_peer_proto_goTypes = []any{
 	(*CheckKeyResponse)(nil),     // 6: kurz.peer.v1.CheckKeyResponse
 	(*FindOwnerRequest)(nil),     // 7: kurz.peer.v1.FindOwnerRequest
 	(*FindOwnerResponse)(nil),    // 8: kurz.peer.v1.FindOwnerResponse
+	(*ChooseLinksRequest)(nil),   // 9: kurz.peer.v1.ChooseLinksRequest
+	(*ChooseLinksResponse)(nil),  // 10: kurz.peer.v1.ChooseLinksResponse
 }
 var file_kurz_peer_v1_peer_proto_depIdxs = []int32{
-	4, // 0: kurz.peer.v1.WatchChangesResponse.changes:type_name -> kurz.peer.v1.Change
-	2, // 1: kurz.peer.v1.PeerService.WatchChanges:input_type -> kurz.peer.v1.WatchChangesRequest
-	5, // 2: kurz.peer.v1.PeerService.CheckKey:input_type -> kurz.peer.v1.CheckKeyRequest
-	7, // 3: kurz.peer.v1.PeerService.FindOwner:input_type -> kurz.peer.v1.FindOwnerRequest
-	0, // 4: kurz.peer.v1.PeerService.ClaimClick:input_type -> kurz.peer.v1.ClaimClickRequest
-	3, // 5: kurz.peer.v1.PeerService.WatchChanges:output_type -> kurz.peer.v1.WatchChangesResponse
-	6, // 6: kurz.peer.v1.PeerService.CheckKey:output_type -> kurz.peer.v1.CheckKeyResponse
-	8, // 7: kurz.peer.v1.PeerService.FindOwner:output_type -> kurz.peer.v1.FindOwnerResponse
-	1, // 8: kurz.peer.v1.PeerService.ClaimClick:output_type -> kurz.peer.v1.ClaimClickResponse
-	5, // [5:9] is the sub-list for method output_type
-	1, // [1:5] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	4,  // 0: kurz.peer.v1.WatchChangesResponse.changes:type_name -> kurz.peer.v1.Change
+	8,  // 1: kurz.peer.v1.ChooseLinksResponse.links:type_name -> kurz.peer.v1.FindOwnerResponse
+	2,  // 2: kurz.peer.v1.PeerService.WatchChanges:input_type -> kurz.peer.v1.WatchChangesRequest
+	5,  // 3: kurz.peer.v1.PeerService.CheckKey:input_type -> kurz.peer.v1.CheckKeyRequest
+	7,  // 4: kurz.peer.v1.PeerService.FindOwner:input_type -> kurz.peer.v1.FindOwnerRequest
+	9,  // 5: kurz.peer.v1.PeerService.ChooseLinks:input_type -> kurz.peer.v1.ChooseLinksRequest
+	0,  // 6: kurz.peer.v1.PeerService.ClaimClick:input_type -> kurz.peer.v1.ClaimClickRequest
+	3,  // 7: kurz.peer.v1.PeerService.WatchChanges:output_type -> kurz.peer.v1.WatchChangesResponse
+	6,  // 8: kurz.peer.v1.PeerService.CheckKey:output_type -> kurz.peer.v1.CheckKeyResponse
+	8,  // 9: kurz.peer.v1.PeerService.FindOwner:output_type -> kurz.peer.v1.FindOwnerResponse
+	10, // 10: kurz.peer.v1.PeerService.ChooseLinks:output_type -> kurz.peer.v1.ChooseLinksResponse
+	1,  // 11: kurz.peer.v1.PeerService.ClaimClick:output_type -> kurz.peer.v1.ClaimClickResponse
+	7,  // [7:12] is the sub-list for method output_type
+	2,  // [2:7] is the sub-list for method input_type
+	2,  // [2:2] is the sub-list for extension type_name
+	2,  // [2:2] is the sub-list for extension extendee
+	0,  // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_kurz_peer_v1_peer_proto_init() }
@@ -730,7 +867,7 @@ func file_kurz_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kurz_peer_v1_peer_proto_rawDesc), len(file_kurz_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

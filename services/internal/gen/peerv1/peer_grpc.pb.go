@@ -25,6 +25,7 @@ const (
 	PeerService_WatchChanges_FullMethodName = "/kurz.peer.v1.PeerService/WatchChanges"
 	PeerService_CheckKey_FullMethodName     = "/kurz.peer.v1.PeerService/CheckKey"
 	PeerService_FindOwner_FullMethodName    = "/kurz.peer.v1.PeerService/FindOwner"
+	PeerService_ChooseLinks_FullMethodName  = "/kurz.peer.v1.PeerService/ChooseLinks"
 	PeerService_ClaimClick_FullMethodName   = "/kurz.peer.v1.PeerService/ClaimClick"
 )
 
@@ -44,6 +45,10 @@ type PeerServiceClient interface {
 	// Returns the link that a code leads to and its workspace, or fails with
 	// NOT_FOUND.
 	FindOwner(ctx context.Context, in *FindOwnerRequest, opts ...grpc.CallOption) (*FindOwnerResponse, error)
+	// Returns the stored name of a domain, and the links of a workspace that have
+	// a tag or that some codes lead to. It fails with NOT_FOUND for a code that is
+	// not the workspace's, and with INVALID_ARGUMENT for a tag on too many links.
+	ChooseLinks(ctx context.Context, in *ChooseLinksRequest, opts ...grpc.CallOption) (*ChooseLinksResponse, error)
 	// Uses one of a link's max_clicks, if any is left. Repeating a call with the
 	// same token does not use another.
 	ClaimClick(ctx context.Context, in *ClaimClickRequest, opts ...grpc.CallOption) (*ClaimClickResponse, error)
@@ -96,6 +101,16 @@ func (c *peerServiceClient) FindOwner(ctx context.Context, in *FindOwnerRequest,
 	return out, nil
 }
 
+func (c *peerServiceClient) ChooseLinks(ctx context.Context, in *ChooseLinksRequest, opts ...grpc.CallOption) (*ChooseLinksResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ChooseLinksResponse)
+	err := c.cc.Invoke(ctx, PeerService_ChooseLinks_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *peerServiceClient) ClaimClick(ctx context.Context, in *ClaimClickRequest, opts ...grpc.CallOption) (*ClaimClickResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ClaimClickResponse)
@@ -122,6 +137,10 @@ type PeerServiceServer interface {
 	// Returns the link that a code leads to and its workspace, or fails with
 	// NOT_FOUND.
 	FindOwner(context.Context, *FindOwnerRequest) (*FindOwnerResponse, error)
+	// Returns the stored name of a domain, and the links of a workspace that have
+	// a tag or that some codes lead to. It fails with NOT_FOUND for a code that is
+	// not the workspace's, and with INVALID_ARGUMENT for a tag on too many links.
+	ChooseLinks(context.Context, *ChooseLinksRequest) (*ChooseLinksResponse, error)
 	// Uses one of a link's max_clicks, if any is left. Repeating a call with the
 	// same token does not use another.
 	ClaimClick(context.Context, *ClaimClickRequest) (*ClaimClickResponse, error)
@@ -143,6 +162,9 @@ func (UnimplementedPeerServiceServer) CheckKey(context.Context, *CheckKeyRequest
 }
 func (UnimplementedPeerServiceServer) FindOwner(context.Context, *FindOwnerRequest) (*FindOwnerResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method FindOwner not implemented")
+}
+func (UnimplementedPeerServiceServer) ChooseLinks(context.Context, *ChooseLinksRequest) (*ChooseLinksResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ChooseLinks not implemented")
 }
 func (UnimplementedPeerServiceServer) ClaimClick(context.Context, *ClaimClickRequest) (*ClaimClickResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ClaimClick not implemented")
@@ -215,6 +237,24 @@ func _PeerService_FindOwner_Handler(srv interface{}, ctx context.Context, dec fu
 	return interceptor(ctx, in, info, handler)
 }
 
+func _PeerService_ChooseLinks_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ChooseLinksRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerServiceServer).ChooseLinks(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PeerService_ChooseLinks_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerServiceServer).ChooseLinks(ctx, req.(*ChooseLinksRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _PeerService_ClaimClick_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ClaimClickRequest)
 	if err := dec(in); err != nil {
@@ -247,6 +287,10 @@ var PeerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "FindOwner",
 			Handler:    _PeerService_FindOwner_Handler,
+		},
+		{
+			MethodName: "ChooseLinks",
+			Handler:    _PeerService_ChooseLinks_Handler,
 		},
 		{
 			MethodName: "ClaimClick",

@@ -34,8 +34,8 @@ type Clicks struct {
 	TimeSteps    []int64  `protobuf:"zigzag64,4,rep,packed,name=time_steps,json=timeSteps,proto3" json:"time_steps,omitempty"`
 	LinkIndexes  []uint32 `protobuf:"varint,5,rep,packed,name=link_indexes,json=linkIndexes,proto3" json:"link_indexes,omitempty"`
 	AgentIndexes []uint32 `protobuf:"varint,6,rep,packed,name=agent_indexes,json=agentIndexes,proto3" json:"agent_indexes,omitempty"`
-	// The distinct workspaces, referrers, countries and variants. They are
-	// numbered from 1, and 0 means the empty string.
+	// The distinct workspaces, referrers, countries, variants and campaigns. They
+	// are numbered from 1, and 0 means the empty string.
 	Labels []string `protobuf:"bytes,7,rep,name=labels,proto3" json:"labels,omitempty"`
 	// The columns below are omitted when they hold only zeros. This column has an
 	// item for each link.
@@ -45,6 +45,7 @@ type Clicks struct {
 	ReferrerLabels []uint32 `protobuf:"varint,10,rep,packed,name=referrer_labels,json=referrerLabels,proto3" json:"referrer_labels,omitempty"`
 	CountryLabels  []uint32 `protobuf:"varint,11,rep,packed,name=country_labels,json=countryLabels,proto3" json:"country_labels,omitempty"`
 	VariantLabels  []uint32 `protobuf:"varint,12,rep,packed,name=variant_labels,json=variantLabels,proto3" json:"variant_labels,omitempty"`
+	CampaignLabels []uint32 `protobuf:"varint,13,rep,packed,name=campaign_labels,json=campaignLabels,proto3" json:"campaign_labels,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -163,11 +164,18 @@ func (x *Clicks) GetVariantLabels() []uint32 {
 	return nil
 }
 
+func (x *Clicks) GetCampaignLabels() []uint32 {
+	if x != nil {
+		return x.CampaignLabels
+	}
+	return nil
+}
+
 var File_kurz_stored_v1_clicks_proto protoreflect.FileDescriptor
 
 const file_kurz_stored_v1_clicks_proto_rawDesc = "" +
 	"\n" +
-	"\x1bkurz/stored/v1/clicks.proto\x12\x0ekurz.stored.v1\"\x8d\x03\n" +
+	"\x1bkurz/stored/v1/clicks.proto\x12\x0ekurz.stored.v1\"\xb6\x03\n" +
 	"\x06Clicks\x12\x18\n" +
 	"\adomains\x18\x01 \x03(\tR\adomains\x12\x14\n" +
 	"\x05codes\x18\x02 \x03(\tR\x05codes\x12\x16\n" +
@@ -182,7 +190,8 @@ const file_kurz_stored_v1_clicks_proto_rawDesc = "" +
 	"\x0freferrer_labels\x18\n" +
 	" \x03(\rR\x0ereferrerLabels\x12%\n" +
 	"\x0ecountry_labels\x18\v \x03(\rR\rcountryLabels\x12%\n" +
-	"\x0evariant_labels\x18\f \x03(\rR\rvariantLabelsB;Z9github.com/kurz-links/kurz/services/internal/gen/storedv1b\x06proto3"
+	"\x0evariant_labels\x18\f \x03(\rR\rvariantLabels\x12'\n" +
+	"\x0fcampaign_labels\x18\r \x03(\rR\x0ecampaignLabelsB;Z9github.com/kurz-links/kurz/services/internal/gen/storedv1b\x06proto3"
 
 var (
 	file_kurz_stored_v1_clicks_proto_rawDescOnce sync.Once

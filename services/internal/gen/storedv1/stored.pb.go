@@ -63,6 +63,8 @@ type Link struct {
 	OwnerId            string            `protobuf:"bytes,33,opt,name=owner_id,json=ownerId,proto3" json:"owner_id,omitempty"`
 	CreatorUserId      string            `protobuf:"bytes,34,opt,name=creator_user_id,json=creatorUserId,proto3" json:"creator_user_id,omitempty"`
 	PurgedAt           int64             `protobuf:"varint,35,opt,name=purged_at,json=purgedAt,proto3" json:"purged_at,omitempty"`
+	Campaign           string            `protobuf:"bytes,36,opt,name=campaign,proto3" json:"campaign,omitempty"`
+	TrackConversions   bool              `protobuf:"varint,37,opt,name=track_conversions,json=trackConversions,proto3" json:"track_conversions,omitempty"`
 	unknownFields      protoimpl.UnknownFields
 	sizeCache          protoimpl.SizeCache
 }
@@ -342,6 +344,20 @@ func (x *Link) GetPurgedAt() int64 {
 	return 0
 }
 
+func (x *Link) GetCampaign() string {
+	if x != nil {
+		return x.Campaign
+	}
+	return ""
+}
+
+func (x *Link) GetTrackConversions() bool {
+	if x != nil {
+		return x.TrackConversions
+	}
+	return false
+}
+
 type Rule struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Url           string                 `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
@@ -474,7 +490,8 @@ var File_kurz_stored_v1_stored_proto protoreflect.FileDescriptor
 
 const file_kurz_stored_v1_stored_proto_rawDesc = "" +
 	"\n" +
-	"\x1bkurz/stored/v1/stored.proto\x12\x0ekurz.stored.v1\"\xcf\t\n" +
+	"\x1bkurz/stored/v1/stored.proto\x12\x0ekurz.stored.v1\"\x98\n" +
+	"\n" +
 	"\x04Link\x12\x16\n" +
 	"\x06domain\x18\x01 \x01(\tR\x06domain\x12\x12\n" +
 	"\x04code\x18\x02 \x01(\tR\x04code\x12\x12\n" +
@@ -521,7 +538,9 @@ const file_kurz_stored_v1_stored_proto_rawDesc = "" +
 	"\x14imported_clicks_used\x18  \x01(\x03R\x12importedClicksUsed\x12\x19\n" +
 	"\bowner_id\x18! \x01(\tR\aownerId\x12&\n" +
 	"\x0fcreator_user_id\x18\" \x01(\tR\rcreatorUserId\x12\x1b\n" +
-	"\tpurged_at\x18# \x01(\x03R\bpurgedAt\x1a;\n" +
+	"\tpurged_at\x18# \x01(\x03R\bpurgedAt\x12\x1a\n" +
+	"\bcampaign\x18$ \x01(\tR\bcampaign\x12+\n" +
+	"\x11track_conversions\x18% \x01(\bR\x10trackConversions\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"~\n" +
