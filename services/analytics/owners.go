@@ -52,3 +52,12 @@ func (o *owners) findForCaller(ctx context.Context, domain, code string) (*peerv
 	}
 	return owner, nil
 }
+
+// choose is never cached, because tags change.
+func (o *owners) choose(ctx context.Context, req *peerv1.ChooseLinksRequest) (*peerv1.ChooseLinksResponse, error) {
+	chosen, err := o.create.ChooseLinks(ctx, req)
+	if code := status.Code(err); code == codes.OK || code == codes.NotFound || code == codes.InvalidArgument {
+		return chosen, err
+	}
+	return nil, fmt.Errorf("ask create for a group of links: %w", err)
+}

@@ -1,26 +1,20 @@
 package analytics
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"time"
 
 	"google.golang.org/genproto/googleapis/api/httpbody"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 	"github.com/kurz-links/kurz/services/analytics/internal/count"
 	"github.com/kurz-links/kurz/services/analytics/internal/erasures"
 	"github.com/kurz-links/kurz/services/analytics/internal/regions"
-	"github.com/kurz-links/kurz/services/analytics/internal/window"
-	"github.com/kurz-links/kurz/services/internal/api/auth"
 	"github.com/kurz-links/kurz/services/internal/api/rpc"
 	"github.com/kurz-links/kurz/services/internal/gen/peerv1"
+	"github.com/kurz-links/kurz/services/internal/model/clickquery"
 	"github.com/kurz-links/kurz/services/internal/model/clickstats"
-	"github.com/kurz-links/kurz/services/internal/model/link"
-	"github.com/kurz-links/kurz/services/internal/store"
 )
 
 func (s *service) registerStats() (batchHandler, error) {
@@ -49,115 +43,130 @@ type statsServer struct {
 	now      func() time.Time
 }
 
-// statsRequest is what all the requests share.
+// statsRequest is what all the requests for stats share.
 type statsRequest interface {
-	GetFrom() *timestamppb.Timestamp
-	GetTo() *timestamppb.Timestamp
-	GetInterval() string
-	GetTimeZone() string
+	windowRequest
+	filterRequest
+}
+
+// groupStatsRequest is a request for the stats of several links.
+type groupStatsRequest interface {
+	statsRequest
+	groupRequest
+	GetTopLinksLimit() int32
+	GetCompareCampaigns() []string
+}
+
+// question is a request for stats that has been checked.
+type question struct {
+	links  chosenLinks
+	filter clickquery.Filter
+	window statsWindow
+	// topLinks is how many of them are wanted.
+	topLinks int
+}
+
+// foundClicks is what the counters or the raw clicks say about a question.
+type foundClicks struct {
+	// report answers the query of the question's window.
+	report *clickstats.Report
+	// topLinks has the most clicked first, named as clickstats.LinkName does.
+	topLinks []clickstats.Share
+	// rawFrom is the time from which there are raw clicks. It is zero in an answer from the counters.
+	rawFrom time.Time
+	// gaps has a sentence for each thing that the figures lack.
+	gaps []string
 }
 
 func (s *statsServer) GetLinkStats(ctx context.Context, req *kurzv1.GetLinkStatsRequest) (*kurzv1.Stats, error) {
-	w, err := s.window(req)
+	q, err := s.questionOf(req)
 	if err != nil {
 		return nil, err
 	}
-	return s.linkStats(ctx, w, req.GetDomain(), req.GetCode())
+	if q.links, err = s.chooseLink(ctx, req.GetDomain(), req.GetCode()); err != nil {
+		return nil, err
+	}
+	return s.answerAndCompare(ctx, q, req.GetComparePrevious(), nil)
 }
 
 func (s *statsServer) GetWorkspaceStats(ctx context.Context, req *kurzv1.GetWorkspaceStatsRequest) (*kurzv1.Stats, error) {
-	w, err := s.window(req)
-	if err != nil {
-		return nil, err
-	}
-	return s.workspaceStats(ctx, w)
+	return s.groupStats(ctx, "", req)
 }
 
 func (s *statsServer) ExportStats(ctx context.Context, req *kurzv1.ExportStatsRequest) (*httpbody.HttpBody, error) {
-	w, err := s.window(req)
+	stats, err := s.groupStats(ctx, req.GetCode(), req)
 	if err != nil {
 		return nil, err
 	}
-	var stats *kurzv1.Stats
-	switch {
-	case req.GetCode() != "":
-		stats, err = s.linkStats(ctx, w, req.GetDomain(), req.GetCode())
-	case req.GetDomain() != "":
-		err = status.Error(codes.InvalidArgument, "domain: needs a code; a workspace's stats cover all of its domains")
-	default:
-		stats, err = s.workspaceStats(ctx, w)
-	}
-	if err != nil {
-		return nil, err
-	}
-	data, err := statsCSV(stats, w.Zone)
+	data, err := statsCSV(stats)
 	return &httpbody.HttpBody{ContentType: "text/csv; charset=utf-8", Data: data}, err
 }
 
-func (s *statsServer) linkStats(ctx context.Context, w statsWindow, domain, code string) (*kurzv1.Stats, error) {
-	owner, err := s.owners.findForCaller(ctx, domain, code)
+// groupStats returns the stats of the links that req chooses or, if code is set, of that link.
+func (s *statsServer) groupStats(ctx context.Context, code string, req groupStatsRequest) (*kurzv1.Stats, error) {
+	q, err := s.questionOf(req)
 	if err != nil {
 		return nil, err
 	}
+	if q.links, err = s.chooseLinks(ctx, code, req); err != nil {
+		return nil, err
+	}
+	if code == "" {
+		q.topLinks = cmp.Or(int(req.GetTopLinksLimit()), defaultTopLinks)
+	}
+	return s.answerAndCompare(ctx, q, req.GetComparePrevious(), req.GetCompareCampaigns())
+}
+
+func (s *statsServer) questionOf(req statsRequest) (q question, err error) {
+	if q.window, err = windowOf(req, s.now()); err != nil {
+		return q, err
+	}
+	q.filter, err = filterOf(req)
+	return q, err
+}
+
+func (s *statsServer) answerAndCompare(ctx context.Context, q question, previous bool, campaigns []string) (*kurzv1.Stats, error) {
 	reader := s.regions.NewReader()
-	ref := link.Ref{Domain: owner.GetDomain(), Code: owner.GetCode()}
-	report, err := read(ctx, reader, store.Subject{Link: ref}, w.query())
+	stats, w, err := s.answer(ctx, reader, q)
 	if err != nil {
 		return nil, err
 	}
-	imported := owner.GetImportedClicks()
-	if s.erasures.Has(owner.GetWorkspace(), ref) {
-		imported = 0
+	q.window = w
+	if previous {
+		if err := s.addPrevious(ctx, reader, q, stats); err != nil {
+			return nil, err
+		}
 	}
-	stats := renderStats(w, report, imported)
+	if err := s.addCampaigns(ctx, reader, q, campaigns, stats); err != nil {
+		return nil, err
+	}
 	stats.MissingRegions = reader.Missing()
 	return stats, nil
 }
 
-func (s *statsServer) workspaceStats(ctx context.Context, w statsWindow) (*kurzv1.Stats, error) {
-	reader := s.regions.NewReader()
-	report, err := read(ctx, reader, store.Subject{Workspace: auth.CallerFromContext(ctx).Workspace}, w.query())
+// answer returns q's stats, and the window that their series turned out to have.
+func (s *statsServer) answer(ctx context.Context, reader *regions.Reader, q question) (*kurzv1.Stats, statsWindow, error) {
+	found, err := s.readClicks(ctx, reader, q)
 	if err != nil {
-		return nil, err
+		return nil, q.window, err
 	}
-	stats := renderStats(w, report, 0)
-	stats.TopLinks, err = topLinks(ctx, reader, w, report)
-	stats.MissingRegions = reader.Missing()
-	return stats, err
+	if q.window, err = q.window.startAt(found.report.Buckets); err != nil {
+		return nil, q.window, err
+	}
+	// Nothing is known about imported clicks, so they meet no filter.
+	var imported int64
+	if len(q.filter) == 0 {
+		imported = q.links.imported
+	}
+	stats := renderStats(q.window, found.report, imported)
+	stats.TopLinks, stats.RawClicksFrom = renderTopLinks(found.topLinks), rpc.Timestamp(found.rawFrom)
+	noteGaps(stats, found.gaps...)
+	return stats, q.window, nil
 }
 
-func read(ctx context.Context, reader *regions.Reader, subject store.Subject, q clickstats.Query) (*clickstats.Report, error) {
-	report, err := reader.Read(ctx, subject, q)
-	if err != nil {
-		return nil, fmt.Errorf("read click counts: %w", err)
+func (s *statsServer) readClicks(ctx context.Context, reader *regions.Reader, q question) (foundClicks, error) {
+	if len(q.filter) > 0 {
+		return s.readRaw(ctx, reader, q)
 	}
-	return report, nil
-}
-
-// statsWindow is the window of a reply's series. If allTime is set, the rest of the reply covers all
-// time instead.
-type statsWindow struct {
-	window.Window
-
-	allTime bool
-}
-
-func (w statsWindow) query() clickstats.Query {
-	return clickstats.Query{Span: w.Span, AllTime: w.allTime}
-}
-
-func (s *statsServer) window(req statsRequest) (statsWindow, error) {
-	from, err := rpc.Time("from", req.GetFrom())
-	if err != nil {
-		return statsWindow{}, err
-	}
-	to, err := rpc.Time("to", req.GetTo())
-	if err != nil {
-		return statsWindow{}, err
-	}
-	w, err := window.New(window.Request{From: from, To: to, Interval: req.GetInterval(), Zone: req.GetTimeZone()}, s.now())
-	if err != nil {
-		return statsWindow{}, status.Error(codes.InvalidArgument, err.Error())
-	}
-	return statsWindow{w, req.GetFrom() == nil && req.GetTo() == nil}, nil
+	return s.readCounted(ctx, reader, q)
 }

@@ -8,11 +8,16 @@ import (
 	"time"
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
+	"github.com/kurz-links/kurz/services/analytics/internal/window"
 	"github.com/kurz-links/kurz/services/internal/transfer/formula"
 )
 
 // statsCSV renders stats as one table, whose first column says what kind of row each is.
-func statsCSV(stats *kurzv1.Stats, zone *time.Location) ([]byte, error) {
+func statsCSV(stats *kurzv1.Stats) ([]byte, error) {
+	zone, err := window.LoadZone(stats.GetTimeZone())
+	if err != nil {
+		return nil, err
+	}
 	number := func(n int64) string { return strconv.FormatInt(n, 10) }
 	rows := [][]string{
 		{"kind", "name", "clicks", "bot_clicks", "visitors"},
@@ -45,7 +50,7 @@ func statsCSV(stats *kurzv1.Stats, zone *time.Location) ([]byte, error) {
 		rows = append(rows, []string{"link", asText(name), number(l.GetClicks()), "", ""})
 	}
 	var out bytes.Buffer
-	err := csv.NewWriter(&out).WriteAll(rows)
+	err = csv.NewWriter(&out).WriteAll(rows)
 	return out.Bytes(), err
 }
 

@@ -9,17 +9,12 @@ import (
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 	"github.com/kurz-links/kurz/services/analytics/internal/window"
+	"github.com/kurz-links/kurz/services/internal/model/clickquery"
 	"github.com/kurz-links/kurz/services/internal/model/clickstats"
 )
 
-const (
-	// maxShares is how many lines a breakdown has before "other".
-	maxShares = 100
-
-	unknownShare = "unknown"
-	directShare  = "direct"
-	otherShare   = "other"
-)
+// maxShares is how many lines a breakdown has before "other".
+const maxShares = 100
 
 func renderStats(w statsWindow, report *clickstats.Report, imported int64) *kurzv1.Stats {
 	stats := &kurzv1.Stats{
@@ -98,8 +93,8 @@ func renderShares(audience *clickstats.Audience, d clickstats.Dimension, importe
 		}
 		return clicks
 	}
-	other += take(otherShare)
-	unknown, direct := take(unknownShare)+imported, take(directShare)
+	other += take(clickquery.Other)
+	unknown, direct := take(clickquery.Unknown)+imported, take(clickquery.Direct)
 	if d == clickstats.Referrer {
 		direct += unnamed
 	} else {
@@ -108,14 +103,23 @@ func renderShares(audience *clickstats.Audience, d clickstats.Dimension, importe
 	for _, s := range shares[min(len(shares), maxShares):] {
 		other += s.Clicks
 	}
-	shares = append(shares[:min(len(shares), maxShares)], clickstats.Share{Name: unknownShare, Clicks: unknown}, clickstats.Share{Name: directShare, Clicks: direct})
+	shares = append(shares[:min(len(shares), maxShares)], clickstats.Share{Name: clickquery.Unknown, Clicks: unknown}, clickstats.Share{Name: clickquery.Direct, Clicks: direct})
 	clickstats.SortShares(shares)
 
 	var out []*kurzv1.Share
-	for _, s := range append(shares, clickstats.Share{Name: otherShare, Clicks: other}) {
+	for _, s := range append(shares, clickstats.Share{Name: clickquery.Other, Clicks: other}) {
 		if s.Clicks > 0 {
 			out = append(out, &kurzv1.Share{Name: s.Name, Clicks: s.Clicks})
 		}
 	}
 	return out
+}
+
+func renderTopLinks(shares []clickstats.Share) []*kurzv1.TopLink {
+	top := make([]*kurzv1.TopLink, len(shares))
+	for i, share := range shares {
+		ref := clickstats.ParseLinkName(share.Name)
+		top[i] = &kurzv1.TopLink{Domain: ref.Domain, Code: ref.Code, Clicks: share.Clicks}
+	}
+	return top
 }

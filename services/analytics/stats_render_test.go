@@ -50,7 +50,7 @@ func TestTopLinksAgreeWithTheirOwnStatsAmongMany(t *testing.T) {
 	}
 	for _, from := range []*timestamppb.Timestamp{nil, timestamppb.New(noon.Add(-time.Hour))} {
 		stats, err := server.GetWorkspaceStats(as(t, "ours"), &kurzv1.GetWorkspaceStatsRequest{From: from})
-		if check(t, err); stats.GetClicks() != 3500 || len(stats.GetTopLinks()) != maxTopLinks {
+		if check(t, err); stats.GetClicks() != 3500 || len(stats.GetTopLinks()) != defaultTopLinks {
 			t.Fatalf("%d clicks and %d top links", stats.GetClicks(), len(stats.GetTopLinks()))
 		}
 		for _, l := range stats.GetTopLinks() {

@@ -7,7 +7,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 	"github.com/kurz-links/kurz/services/analytics/internal/regions"
 	"github.com/kurz-links/kurz/services/internal/model/clickstats"
 	"github.com/kurz-links/kurz/services/internal/model/link"
@@ -15,28 +14,23 @@ import (
 )
 
 const (
-	maxTopLinks     = 25
+	defaultTopLinks = 25
 	recountsAtATime = 8
 )
 
-func topLinks(ctx context.Context, reader *regions.Reader, w statsWindow, report *clickstats.Report) ([]*kurzv1.TopLink, error) {
+func topLinks(ctx context.Context, reader *regions.Reader, q question, report *clickstats.Report) ([]clickstats.Share, error) {
 	shares, other, _ := report.Audience.Shares(clickstats.Link)
-	shares = shares[:min(len(shares), maxTopLinks)]
+	shares = shares[:min(len(shares), q.topLinks)]
 	// If the breakdown has dropped names, the remaining links may lack some clicks. If it covers more
 	// than the window, they may have too many. Either way they would disagree with their own stats.
-	if other > 0 || report.Covers != w.Span {
-		if err := recount(ctx, reader, shares, w.query()); err != nil {
+	if other > 0 || report.Covers != q.window.query().Span {
+		if err := recount(ctx, reader, shares, q.window.query()); err != nil {
 			return nil, err
 		}
 		shares = slices.DeleteFunc(shares, func(s clickstats.Share) bool { return s.Clicks == 0 })
 		clickstats.SortShares(shares)
 	}
-	top := make([]*kurzv1.TopLink, len(shares))
-	for i, share := range shares {
-		ref := clickstats.ParseLinkName(share.Name)
-		top[i] = &kurzv1.TopLink{Domain: ref.Domain, Code: ref.Code, Clicks: share.Clicks}
-	}
-	return top, nil
+	return shares, nil
 }
 
 // recount replaces each link's clicks with the number from that link's own counters.

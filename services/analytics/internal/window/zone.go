@@ -24,7 +24,8 @@ var zones = struct {
 // It is more than the number of real zones.
 const maxZones = 2000
 
-func loadZone(name string) (*time.Location, error) {
+// LoadZone returns the IANA zone of that name, or UTC if it is empty.
+func LoadZone(name string) (*time.Location, error) {
 	zones.Lock()
 	defer zones.Unlock()
 	if zone, ok := zones.byName[name]; ok {
@@ -41,7 +42,7 @@ func loadZone(name string) (*time.Location, error) {
 	return nil, fmt.Errorf("time_zone: %q is not an IANA time zone; use a name such as Europe/Berlin or UTC", name)
 }
 
-// calendar cuts time into a zone's minutes, hours or days.
+// calendar cuts time into a zone's minutes, hours, days, weeks or months.
 type calendar struct {
 	zone   *time.Location
 	length clickstats.Minute
@@ -62,6 +63,13 @@ func (c calendar) next(m clickstats.Minute) clickstats.Minute {
 	if c.length == 1 {
 		return m + 1
 	}
+	if c.length > clickstats.Day {
+		days := calendar{c.zone, clickstats.Day}
+		for current := c.number(m); c.number(m) <= current; {
+			m = days.next(m)
+		}
+		return m
+	}
 	for current := c.wall(m).Floor(c.length); ; {
 		wall := c.wall(m)
 		at := m + wall.Floor(c.length) + c.length - wall
@@ -75,6 +83,16 @@ func (c calendar) next(m clickstats.Minute) clickstats.Minute {
 			return m
 		}
 	}
+}
+
+// number counts the weeks or the months up to the one that holds m.
+func (c calendar) number(m clickstats.Minute) int {
+	wall := c.wall(m)
+	if c.length == week {
+		// The epoch was three days after a Monday.
+		return int((wall + 3*clickstats.Day).Floor(week) / week)
+	}
+	return 12*wall.Time().Year() + int(wall.Time().Month())
 }
 
 // floor returns the start of the bucket that holds m.
