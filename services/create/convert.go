@@ -51,6 +51,9 @@ func fromLink(l *link.Link, origin flags.Origin, now time.Time) *kurzv1.Link {
 		HasPassword:    l.PasswordHash != "",
 		PasswordId:     passwordID(l.PasswordHash),
 		MaxClicks:      l.MaxClicks,
+
+		Campaign:         l.Campaign,
+		TrackConversions: l.TrackConversions,
 	}
 	if l.Purged() {
 		out.CreatedAt = nil // The tombstone has it only to find the link's events.
@@ -100,6 +103,8 @@ type settingsMessage interface {
 	GetMaxClicks() int64
 	GetRules() []*kurzv1.Rule
 	GetVariants() []*kurzv1.Variant
+	GetCampaign() string
+	GetTrackConversions() bool
 }
 
 func toSettings(m settingsMessage) (s link.Settings, err error) {
@@ -112,6 +117,9 @@ func toSettings(m settingsMessage) (s link.Settings, err error) {
 		RedirectStatus: int(m.GetRedirectStatus()),
 		ForwardQuery:   m.GetForwardQuery(),
 		MaxClicks:      m.GetMaxClicks(),
+
+		Campaign:         m.GetCampaign(),
+		TrackConversions: m.GetTrackConversions(),
 	}
 	for _, r := range m.GetRules() {
 		s.Rules = append(s.Rules, link.Rule{URL: r.GetUrl(), Country: r.GetCountry(), System: r.GetSystem(), Device: r.GetDevice(), Language: r.GetLanguage()})

@@ -55,7 +55,7 @@ func (s *linkServer) ListLinks(ctx context.Context, req *kurzv1.ListLinksRequest
 func toFilter(req *kurzv1.ListLinksRequest) (f links.Filter, err error) {
 	f = links.Filter{
 		Query: req.GetQuery(), Tags: append([]string{req.GetTag()}, req.GetTags()...), Domain: req.GetDomain(),
-		CreatedBy: req.GetCreatedBy(), OwnerID: req.GetOwnerId(),
+		CreatedBy: req.GetCreatedBy(), OwnerID: req.GetOwnerId(), Campaign: req.GetCampaign(),
 	}
 	for state, name := range states {
 		if name == req.GetState() {

@@ -10,7 +10,7 @@ import (
 
 // ListQuery asks for one page of links. A link must meet all its conditions, and an empty one is always met.
 //
-// Every back end has an index for Bin, Tags and Owner, and reads no link outside the range of creation times.
+// Every back end has an index for Bin, Tags, Owner and Campaign, and reads no link outside the range of creation times.
 // It may have to scan for the other conditions. A page then ends early once the back end has scanned as many
 // links as it allows for one call.
 type ListQuery struct {
@@ -29,6 +29,8 @@ type ListQuery struct {
 	// Tags match in any letter case.
 	Tags  []string
 	Owner string
+	// Campaign must be spelt exactly.
+	Campaign string
 	// Domain is the domain's stored name, which is empty for the default domain.
 	Domain *string
 	// Words come from link.SearchWords, and must all occur in the link's SearchText.
@@ -61,6 +63,9 @@ func (q *ListQuery) Terms() (terms []Term) {
 	if q.Owner != "" {
 		terms = append(terms, ownerTerm(q.Owner))
 	}
+	if q.Campaign != "" {
+		terms = append(terms, campaignTerm(q.Campaign))
+	}
 	return terms
 }
 
@@ -77,6 +82,7 @@ func (q *ListQuery) Selector() func(*link.Link) bool {
 			!q.CreatedFrom.IsZero() && l.CreatedAt.Before(q.CreatedFrom),
 			!q.CreatedTo.IsZero() && !l.CreatedAt.Before(q.CreatedTo),
 			q.Owner != "" && l.OwnerID != q.Owner,
+			q.Campaign != "" && l.Campaign != q.Campaign,
 			q.Domain != nil && l.Domain != *q.Domain,
 			q.Trait != "" && !slices.Contains(l.Traits(), q.Trait):
 			return false

@@ -24,8 +24,8 @@ type Indexer interface {
 // ErrIndexing means that a store is too large to answer without an index that is still being built.
 var ErrIndexing = Unavailable("the index for this list is still being built; try again later")
 
-// Term is something by which a workspace's links are indexed: a tag, an owner, or being in the bin. It is UTF-8
-// of at most 512 bytes, and never contains TermEnd or a lower byte. It is a stored format.
+// Term is something by which a workspace's links are indexed: a tag, an owner, a campaign, or being in the bin.
+// It is UTF-8 of at most 512 bytes, and never contains TermEnd or a lower byte. It is a stored format.
 type Term string
 
 const (
@@ -54,6 +54,8 @@ func TagTerm(tag string) Term { return newTerm(TagTerms, shortcode.Fold(tag)) }
 
 func ownerTerm(id string) Term { return newTerm("o", id) }
 
+func campaignTerm(name string) Term { return newTerm("c", name) }
+
 // Posting is one link's entry under a term.
 type Posting struct {
 	Term Term
@@ -79,6 +81,9 @@ func Postings(l *link.Link) (postings []Posting) {
 	}
 	if l.OwnerID != "" {
 		postings = append(postings, Posting{Term: ownerTerm(l.OwnerID), Time: l.CreatedAt})
+	}
+	if l.Campaign != "" {
+		postings = append(postings, Posting{Term: campaignTerm(l.Campaign), Time: l.CreatedAt})
 	}
 	return postings
 }

@@ -110,7 +110,7 @@ func countFitting(links []link.Link, room int) (n, used int) {
 	const perLink, perString, perRoute = 1024, 8, 96
 	for i := range links {
 		l := &links[i]
-		size := perLink + 2*len(l.Code) + len(l.Title) + len(l.BlockReason)
+		size := perLink + 2*len(l.Code) + len(l.Title) + len(l.Campaign) + len(l.BlockReason)
 		for url := range l.Destinations() {
 			size += perRoute + len(url)
 		}

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/kurz-links/kurz/pkg/destination"
 	"github.com/kurz-links/kurz/services/internal/model/link"
@@ -82,6 +84,10 @@ func (s *Service) normalizeSettings(old link.Settings, next *link.Settings, now 
 	}
 	if err := normalizeRouting(next); err != nil {
 		return err
+	}
+	next.Campaign = strings.TrimSpace(next.Campaign)
+	if strings.ContainsFunc(next.Campaign, unicode.IsControl) {
+		return &FieldError{"campaign", "must be one line of text, without control characters"}
 	}
 
 	switch next.RedirectStatus {

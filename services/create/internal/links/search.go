@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kurz-links/kurz/services/internal/model/link"
@@ -25,6 +26,7 @@ type Filter struct {
 	// CreatedBy is the id of a key or a person. A person's id also matches what their keys created.
 	CreatedBy string
 	OwnerID   string
+	Campaign  string
 	// CreatedFrom is included and CreatedTo excluded.
 	CreatedFrom, CreatedTo time.Time
 }
@@ -33,7 +35,8 @@ type Filter struct {
 func (s *Service) storeQuery(ctx context.Context, workspace string, f *Filter) (store.ListQuery, error) {
 	q := store.ListQuery{
 		Workspace: workspace, Bin: f.State == link.Deleted, Owner: f.OwnerID, CreatedFrom: f.CreatedFrom, CreatedTo: f.CreatedTo,
-		Tags: slices.DeleteFunc(slices.Clone(f.Tags), func(tag string) bool { return tag == "" }),
+		Campaign: strings.TrimSpace(f.Campaign),
+		Tags:     slices.DeleteFunc(slices.Clone(f.Tags), func(tag string) bool { return tag == "" }),
 	}
 	if f.Domain != "" {
 		switch domain, err := s.pastedDomain(ctx, f.Domain); {

@@ -77,7 +77,7 @@ func (h *Hub) describe(c *click.Click) *kurzv1.Click {
 	return &kurzv1.Click{
 		Time: timestamppb.New(time.UnixMilli(c.At)), Code: c.Link.Code, Domain: c.Link.Domain,
 		Bot: d.Bot, Browser: d.Browser, System: d.System, Device: d.Device,
-		Referrer: c.Referrer, Country: c.Country, Variant: c.Variant, Region: h.region,
+		Referrer: c.Referrer, Country: c.Country, Variant: c.Variant, Campaign: c.Campaign, Region: h.region,
 	}
 }
 

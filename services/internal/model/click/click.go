@@ -25,4 +25,6 @@ type Click struct {
 	// Referrer is a host in lower case, Country an ISO 3166-1 code, and Variant the label of the
 	// destination that an A/B split chose. Each is UTF-8 of at most MaxLabel bytes, or empty.
 	Referrer, Country, Variant string
+	// Campaign is the one that the link had at the time: up to 128 characters of UTF-8, or empty.
+	Campaign string
 }

@@ -49,6 +49,7 @@ func Decode(dst []Click, record []byte) ([]Click, error) {
 			Referrer:  labels[item(r.ReferrerLabels, i)],
 			Country:   labels[item(r.CountryLabels, i)],
 			Variant:   labels[item(r.VariantLabels, i)],
+			Campaign:  labels[item(r.CampaignLabels, i)],
 		})
 	}
 	return out, nil
@@ -61,7 +62,8 @@ func columnsAgree(r *storedv1.Clicks) bool {
 	}
 	return len(r.Domains) == links && labelled(r.WorkspaceLabels, links) &&
 		len(r.LinkIndexes) == clicks && len(r.AgentIndexes) == clicks && (len(r.Visitors) == 0 || len(r.Visitors) == clicks) &&
-		labelled(r.ReferrerLabels, clicks) && labelled(r.CountryLabels, clicks) && labelled(r.VariantLabels, clicks)
+		labelled(r.ReferrerLabels, clicks) && labelled(r.CountryLabels, clicks) && labelled(r.VariantLabels, clicks) &&
+		labelled(r.CampaignLabels, clicks)
 }
 
 // item returns column[i], or 0 if the column was left out because it was all zeros.

@@ -17,8 +17,8 @@ const (
 
 	// These are upper bounds on the bytes for a record's column headers, for one click's numbers, and
 	// for one string's header and index.
-	recordOverhead = envelope.Overhead + 64
-	clickOverhead  = 44
+	recordOverhead = envelope.Overhead + 70
+	clickOverhead  = 49
 	stringOverhead = 8
 )
 
@@ -50,7 +50,7 @@ func (e *encoder) release() {
 	r.Domains, r.Codes, r.Agents, r.Labels = r.Domains[:0], r.Codes[:0], r.Agents[:0], r.Labels[:0]
 	r.TimeSteps, r.LinkIndexes, r.AgentIndexes, r.Visitors = r.TimeSteps[:0], r.LinkIndexes[:0], r.AgentIndexes[:0], r.Visitors[:0]
 	r.WorkspaceLabels, r.ReferrerLabels = r.WorkspaceLabels[:0], r.ReferrerLabels[:0]
-	r.CountryLabels, r.VariantLabels = r.CountryLabels[:0], r.VariantLabels[:0]
+	r.CountryLabels, r.VariantLabels, r.CampaignLabels = r.CountryLabels[:0], r.VariantLabels[:0], r.CampaignLabels[:0]
 	encoders.Put(e)
 }
 
@@ -75,20 +75,21 @@ func Encode(clicks []Click, maxBytes int) (record []byte, taken int, err error) 
 		r.ReferrerLabels = append(r.ReferrerLabels, e.label(c.Referrer))
 		r.CountryLabels = append(r.CountryLabels, e.label(c.Country))
 		r.VariantLabels = append(r.VariantLabels, e.label(c.Variant))
+		r.CampaignLabels = append(r.CampaignLabels, e.label(c.Campaign))
 	}
 	r.Visitors, r.WorkspaceLabels = omitIfZero(r.Visitors), omitIfZero(r.WorkspaceLabels)
 	r.ReferrerLabels, r.CountryLabels = omitIfZero(r.ReferrerLabels), omitIfZero(r.CountryLabels)
-	r.VariantLabels = omitIfZero(r.VariantLabels)
+	r.VariantLabels, r.CampaignLabels = omitIfZero(r.VariantLabels), omitIfZero(r.CampaignLabels)
 	if e.payload, err = (proto.MarshalOptions{}).MarshalAppend(e.payload[:0], r); err != nil {
 		return nil, 0, fmt.Errorf("encode clicks: %w", err)
 	}
 	return envelope.Seal(recordVersion, e.payload), taken, nil
 }
 
-// maxEncodedSize is the most that c can add to a record, which is when all seven of its strings are
+// maxEncodedSize is the most that c can add to a record, which is when all eight of its strings are
 // new.
 func maxEncodedSize(c *Click) int {
-	return clickOverhead + 7*stringOverhead +
+	return clickOverhead + 8*stringOverhead + len(c.Campaign) +
 		len(c.Link.Domain) + len(c.Link.Code) + len(c.Workspace) + len(c.Agent) + len(c.Referrer) + len(c.Country) + len(c.Variant)
 }
 

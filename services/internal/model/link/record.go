@@ -64,6 +64,8 @@ func Encode(l *Link) ([]byte, error) {
 		BlockedAt:      toMicros(l.BlockedAt),
 		BlockReason:    l.BlockReason,
 
+		Campaign:           l.Campaign,
+		TrackConversions:   l.TrackConversions,
 		ImportedAt:         toMicros(l.Import.At),
 		ImportedVersion:    l.Import.Version,
 		ImportedClicks:     l.Import.Clicks,
@@ -109,6 +111,9 @@ func Decode(record []byte) (Link, error) {
 			ForwardQuery:   r.ForwardQuery,
 			PasswordHash:   r.PasswordHash,
 			MaxClicks:      r.MaxClicks,
+
+			Campaign:         r.Campaign,
+			TrackConversions: r.TrackConversions,
 		},
 		Kind:          Kind(r.Kind),
 		Workspace:     r.Workspace,

@@ -29,6 +29,9 @@ type Settings struct {
 	MaxClicks int64     `json:"max_clicks,omitempty"`
 	Rules     []Rule    `json:"rules,omitempty"`
 	Variants  []Variant `json:"variants,omitempty"`
+	// Campaign is put into each click, so a click stays with the campaign that its link had at the time.
+	Campaign         string `json:"campaign,omitempty"`
+	TrackConversions bool   `json:"track_conversions,omitempty"`
 }
 
 // Field is one setting, for code that treats all settings alike.
@@ -39,7 +42,7 @@ type Field struct {
 	Copy func(dst, src *Settings)
 	// Text is empty for the default value, and differs for any two other values.
 	Text func(*Settings) string
-	// Descriptive means that the setting makes no difference to visitors.
+	// Descriptive means that the setting makes no difference to visitors, or to how their clicks are counted.
 	Descriptive bool
 }
 
@@ -58,6 +61,8 @@ var Fields = []Field{
 	field("max_clicks", numberText(int64(0)), func(s *Settings) *int64 { return &s.MaxClicks }),
 	field("rules", listText(ruleText), func(s *Settings) *[]Rule { return &s.Rules }),
 	field("variants", listText(variantText), func(s *Settings) *[]Variant { return &s.Variants }),
+	field("campaign", verbatim, func(s *Settings) *string { return &s.Campaign }),
+	field("track_conversions", boolText, func(s *Settings) *bool { return &s.TrackConversions }),
 }
 
 func field[T any](name string, text func(T) string, in func(*Settings) *T) Field {

@@ -28,6 +28,7 @@ func Settings(t testing.TB) link.Settings {
 		StartsAt: start, ExpiresAt: expiry, Disabled: true, RedirectStatus: 308, ForwardQuery: true, PasswordHash: "hash", MaxClicks: 3,
 		Rules:    []link.Rule{{URL: "https://example.de/", Country: "DE", System: "ios", Device: "tablet", Language: "de"}},
 		Variants: []link.Variant{{URL: "https://example.com/b", Weight: 2}},
+		Campaign: "Spring sale", TrackConversions: true,
 	}
 	for field, value := range reflect.ValueOf(s).Fields() {
 		if value.IsZero() {
@@ -46,6 +47,7 @@ func Changes(t testing.TB) *kurzv1.LinkChanges {
 		Password: "sesame", MaxClicks: 3,
 		Rules:    []*kurzv1.Rule{{Url: "https://example.de/", Country: "DE", System: "ios", Device: "tablet", Language: "de"}},
 		Variants: []*kurzv1.Variant{{Url: "https://example.com/b", Weight: 2}},
+		Campaign: "Spring sale", TrackConversions: true,
 	}
 	for _, field := range Fields() {
 		if !c.ProtoReflect().Has(field) {

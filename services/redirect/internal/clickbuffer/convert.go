@@ -36,6 +36,7 @@ func (f *converter) convert(dst []click.Click, p *page, key *visitorHasher) []cl
 			Agent:     raw.agent.of(text),
 			Country:   raw.country.of(text),
 			Variant:   raw.variant.of(text),
+			Campaign:  raw.campaign.of(text),
 		}
 		if key != nil {
 			c.Visitor = key.finish(f.agents.get(raw.agent, uint64(raw.agent.from), begin), raw.address)

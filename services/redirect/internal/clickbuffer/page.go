@@ -21,6 +21,7 @@ type Visit struct {
 	At        int64
 	Link      *link.Ref
 	Workspace string
+	Campaign  string
 	Address   netip.Addr
 	// Agent and Referer are the headers.
 	Agent, Referer []byte
@@ -36,7 +37,7 @@ type Visit struct {
 type page struct {
 	clicks []rawClick
 	text   []byte
-	// seen finds an agent, origin or variant that is already in text, by its hash.
+	// seen finds an agent, origin, variant or campaign that is already in text, by its hash.
 	seen [2048]span
 	// workspace is the workspace of the previous click.
 	workspace span
@@ -44,9 +45,9 @@ type page struct {
 
 // rawClick must hold no pointers, because it is stored outside the heap.
 type rawClick struct {
-	at                                                       int64
-	address                                                  [16]byte
-	domain, code, workspace, agent, origin, country, variant span
+	at                                                                 int64
+	address                                                            [16]byte
+	domain, code, workspace, agent, origin, country, variant, campaign span
 }
 
 type span struct{ from, to uint32 }
@@ -67,7 +68,7 @@ func newPage(capacity int) *page {
 }
 
 // hashes holds the hashes of the strings that often repeat between visits.
-type hashes struct{ agent, origin, variant uint64 }
+type hashes struct{ agent, origin, variant, campaign uint64 }
 
 // trim shortens v to what a page keeps, and hashes its strings. It needs no lock.
 func (v *Visit) trim(seed maphash.Seed) (h hashes) {
@@ -81,11 +82,14 @@ func (v *Visit) trim(seed maphash.Seed) (h hashes) {
 		v.Variant = click.VariantLabel(v.Variant)
 		h.variant = maphash.String(seed, v.Variant)
 	}
+	if v.Campaign != "" {
+		h.campaign = maphash.String(seed, v.Campaign)
+	}
 	return h
 }
 
 func (p *page) add(v *Visit, h hashes) bool {
-	size := len(v.Link.Domain) + len(v.Link.Code) + len(v.Workspace) + len(v.Agent) + len(v.Referer) + len(v.Country) + len(v.Variant)
+	size := len(v.Link.Domain) + len(v.Link.Code) + len(v.Workspace) + len(v.Agent) + len(v.Referer) + len(v.Country) + len(v.Variant) + len(v.Campaign)
 	if len(p.clicks) == cap(p.clicks) || size > cap(p.text)-len(p.text) {
 		return false
 	}
@@ -99,6 +103,7 @@ func (p *page) add(v *Visit, h hashes) bool {
 		agent:     p.intern(p.seenEntry(h.agent), v.Agent),
 		origin:    p.intern(p.seenEntry(h.origin), v.Referer),
 		variant:   p.internString(p.seenEntry(h.variant), v.Variant),
+		campaign:  p.internString(p.seenEntry(h.campaign), v.Campaign),
 	})
 	return true
 }

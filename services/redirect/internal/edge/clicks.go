@@ -12,7 +12,7 @@ import (
 
 func (h *Handler) recordClick(e *lookup.Entry, from source, agent, referer []byte, variant string, now time.Time) {
 	h.options.Clicks.Record(&clickbuffer.Visit{
-		At: now.UnixMilli(), Link: &e.Ref, Workspace: e.Workspace,
+		At: now.UnixMilli(), Link: &e.Ref, Workspace: e.Workspace, Campaign: e.Campaign,
 		Address: from.address, Country: from.country, Agent: agent, Referer: referer, Variant: variant,
 	})
 }

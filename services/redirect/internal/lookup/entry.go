@@ -22,8 +22,8 @@ const (
 type Entry struct {
 	header
 
-	Ref                   link.Ref
-	URL, Workspace, Title string
+	Ref                             link.Ref
+	URL, Workspace, Title, Campaign string
 	// Smart is nil for a plain link.
 	Smart *Smart
 
@@ -68,7 +68,7 @@ func (c *Cache) newEntry(l *link.Link, asOf time.Time) *Entry {
 			Lifetime: l.Lifetime(), version: l.Version, asOf: c.clock(now) - now.Sub(asOf),
 			status: uint16(l.RedirectStatus), kind: l.Kind, ForwardQuery: l.ForwardQuery,
 		},
-		Ref: l.Ref, URL: l.URL, Workspace: l.Workspace, Title: l.Title, Smart: c.smartOf(l),
+		Ref: l.Ref, URL: l.URL, Workspace: l.Workspace, Title: l.Title, Campaign: l.Campaign, Smart: c.smartOf(l),
 	}
 	// Jitter keeps entries that were loaded together from expiring together.
 	ttl := minEmptyLifetime + rand.N(maxEmptyLifetime-minEmptyLifetime)
@@ -87,7 +87,7 @@ func (e *Entry) key() string {
 
 // appendRecord appends the cached form, which never leaves the process.
 func (e *Entry) appendRecord(record []byte) []byte {
-	record = appendTexts(append(record, e.bytes()...), e.Ref.Domain, e.Ref.Code, e.Workspace, e.URL, e.Title)
+	record = appendTexts(append(record, e.bytes()...), e.Ref.Domain, e.Ref.Code, e.Workspace, e.URL, e.Title, e.Campaign)
 	if e.Smart != nil {
 		record = e.Smart.appendTo(record)
 	}
@@ -97,14 +97,19 @@ func (e *Entry) appendRecord(record []byte) []byte {
 // unpack fills e from its record.
 func (c *Cache) unpack(e *Entry) {
 	r := recordReader(e.record[copy(e.bytes(), e.record):])
-	e.Ref.Domain, e.Ref.Code, e.Workspace, e.URL, e.Title = r.text(), r.text(), r.text(), r.text(), r.text()
+	e.readTexts(&r)
 	e.Smart = nil
 	if len(r) > 0 {
 		// The password checker keeps a smart link's Ref, so its strings must not share the reused record.
 		r = bytes.Clone(e.record[headerBytes:])
-		e.Ref.Domain, e.Ref.Code, e.Workspace, e.URL, e.Title = r.text(), r.text(), r.text(), r.text(), r.text()
+		e.readTexts(&r)
 		e.Smart = c.readSmart(&r)
 	}
+}
+
+func (e *Entry) readTexts(r *recordReader) {
+	e.Ref.Domain, e.Ref.Code, e.Workspace = r.text(), r.text(), r.text()
+	e.URL, e.Title, e.Campaign = r.text(), r.text(), r.text()
 }
 
 func appendTexts(record []byte, texts ...string) []byte {
