@@ -45,9 +45,5 @@ func (s *peerServer) FindOwner(ctx context.Context, req *peerv1.FindOwnerRequest
 	if err != nil {
 		return nil, err
 	}
-	return ownerOf(&l), nil
-}
-
-func ownerOf(l *link.Link) *peerv1.FindOwnerResponse {
-	return &peerv1.FindOwnerResponse{Domain: l.Domain, Code: l.Code, Workspace: l.Workspace, ImportedClicks: l.Import.Clicks}
+	return &peerv1.FindOwnerResponse{Domain: l.Domain, Code: l.Code, Workspace: l.Workspace, ImportedClicks: l.Import.Clicks}, nil
 }

@@ -52,9 +52,15 @@ func (s *Service) linksNamed(ctx context.Context, workspace, text string, visibl
 		readings = append(readings, refs)
 	}
 	for _, refs := range readings {
-		found, err := s.findAll(ctx, refs)
-		if found = slices.DeleteFunc(found, func(l link.Link) bool { return !visible(&l) }); err != nil || len(found) > 0 {
-			return found, err
+		found, err := s.findEach(ctx, refs)
+		var named []link.Link
+		for _, l := range found {
+			if l != nil && visible(l) {
+				named = append(named, *l)
+			}
+		}
+		if err != nil || len(named) > 0 {
+			return named, err
 		}
 	}
 	return nil, nil
@@ -79,8 +85,8 @@ func (s *Service) domainsMeant(ctx context.Context, workspace, host string) ([]*
 	}
 }
 
-// findAll is store.Find for many links. It leaves out those that do not exist.
-func (s *Service) findAll(ctx context.Context, refs []link.Ref) (found []link.Link, err error) {
+// findEach is store.Find for many links. It returns nil for each that does not exist.
+func (s *Service) findEach(ctx context.Context, refs []link.Ref) ([]*link.Link, error) {
 	slots := make([]link.Slot, len(refs))
 	for i, ref := range refs {
 		slots[i] = ref.HeadSlot()
@@ -89,15 +95,16 @@ func (s *Service) findAll(ctx context.Context, refs []link.Ref) (found []link.Li
 	if err != nil {
 		return nil, err
 	}
+	found := make([]*link.Link, len(refs))
 	for i, ref := range refs {
 		head := heads[slots[i]]
 		if head == nil {
 			continue
 		}
 		if head.Kind.Matches(head.Code, ref.Code) {
-			found = append(found, *head)
+			found[i] = head
 		} else if sibling, err := s.Links.Get(ctx, ref.SiblingSlot(), store.Strong); err == nil {
-			found = append(found, sibling)
+			found[i] = &sibling
 		} else if !errors.Is(err, store.ErrNotFound) {
 			return nil, err
 		}

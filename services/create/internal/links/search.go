@@ -2,7 +2,6 @@ package links
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/kurz-links/kurz/services/internal/model/link"
 	"github.com/kurz-links/kurz/services/internal/store"
-	"github.com/kurz-links/kurz/services/internal/store/domains"
 )
 
 // Filter selects links. An empty field matches every link that is not deleted.
@@ -39,19 +37,11 @@ func (s *Service) storeQuery(ctx context.Context, workspace string, f *Filter) (
 		Tags:     slices.DeleteFunc(slices.Clone(f.Tags), func(tag string) bool { return tag == "" }),
 	}
 	if f.Domain != "" {
-		switch domain, err := s.pastedDomain(ctx, f.Domain); {
-		case err == nil:
-			q.Domain = &domain.Name
-		case !errors.Is(err, domains.ErrUnknown):
+		name, err := s.StoredDomain(ctx, f.Domain)
+		if err != nil {
 			return q, err
-		default:
-			// An unknown domain has no links, so that the caller can't tell it from another workspace's.
-			host, err := domains.NormalizeHost(f.Domain)
-			if err != nil {
-				return q, &FieldError{"domain", err.Error()}
-			}
-			q.Domain = &host
 		}
+		q.Domain = &name
 	}
 	if f.CreatedBy != "" {
 		addCondition(&q, func(l *link.Link) bool { return l.CreatedBy == f.CreatedBy || l.CreatorUserID == f.CreatedBy })
