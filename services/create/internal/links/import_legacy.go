@@ -105,7 +105,8 @@ func sourceOf(ctx context.Context, legacy *link.Link, rows []*ImportRow) (source
 	for _, row := range rows {
 		n := 0
 		for i, want := range distinguishingSettings(&row.Link) {
-			if want != have[i] {
+			// The first release ignored a file's column of campaigns.
+			if want != have[i] && want.name != "campaign" {
 				n++
 			}
 		}

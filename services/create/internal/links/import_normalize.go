@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -18,11 +19,12 @@ import (
 
 // These are the API's limits on a link's texts, in characters.
 const (
-	maxTitle   = 2048
-	maxTag     = 128
-	maxTags    = 100
-	maxCreator = 128
-	maxReason  = 1000
+	maxTitle    = 2048
+	maxTag      = 128
+	maxTags     = 100
+	maxCampaign = 128
+	maxCreator  = 128
+	maxReason   = 1000
 )
 
 // maxImportedCount is the largest count that JSON holds exactly. It leaves ample room in an int64 for further
@@ -102,6 +104,10 @@ func (row *ImportRow) truncateTexts() {
 	l := &row.Link
 	if truncate(&l.Title, maxTitle) {
 		row.warn("the title is cut to 2,048 characters")
+	}
+	if truncate(&l.Campaign, maxCampaign) {
+		l.Campaign = strings.TrimSpace(l.Campaign)
+		row.warn("the campaign is cut to 128 characters")
 	}
 	l.Tags = slices.DeleteFunc(slices.Clone(l.Tags), func(tag string) bool { return tag == "" })
 	if len(l.Tags) > maxTags {

@@ -16,6 +16,9 @@ func (row *ImportRow) undoRewrites(stored, next *link.Settings) {
 	if row.isRewritten("title", stored.Title, next.Title) {
 		next.Title = stored.Title
 	}
+	if row.isRewritten("campaign", stored.Campaign, next.Campaign) {
+		next.Campaign = stored.Campaign
+	}
 	// The tags share a cell, so they are rewritten together.
 	if row.isRewritten("tags", tagsCell(stored.Tags), tagsCell(next.Tags)) {
 		next.Tags = stored.Tags

@@ -121,6 +121,16 @@ func TestRepeatAddsOnlyTheRowsThatTheFirstReleaseMerged(t *testing.T) {
 	}
 }
 
+func TestCampaignTellsRowsApartButRepeatsNoLinkOfTheFirstRelease(t *testing.T) {
+	f, row := newFixture(t), ImportRow{Link: link.Link{Settings: plain.Settings}}
+	spring, summer := row, row
+	spring.Link.Campaign, summer.Link.Campaign = "spring", "summer"
+	f.importAsFirstRelease(row)
+	f.wantImport([]ImportRow{spring, summer}, "pi")
+	f.wantImport([]ImportRow{spring, summer}, "pp")
+	f.wantLinks(2)
+}
+
 func TestLinkOfTheFirstReleaseMatchesOneRowAfterAnEdit(t *testing.T) {
 	rows := differingRows(t)[:4]
 	reversed := slices.Clone(rows)

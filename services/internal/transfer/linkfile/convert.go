@@ -197,6 +197,12 @@ func (f *File) setForeign(l *kurzv1.PortableLink, b binding, c cell) (err error)
 		if b.field == fieldTitle {
 			c.text = trim(withoutControls(c.text))
 		}
+		if b.field == fieldCampaign {
+			if c.kind == kindJSON {
+				return nil // Some programs have an object here. A name that can't be read is not worth the link.
+			}
+			c.text = strings.Join(strings.Fields(withoutControls(c.text)), " ")
+		}
 		if f.table.isJSON || c.text != "NULL" && c.text != `\N` {
 			return f.setByType(l, b, c)
 		}

@@ -46,6 +46,7 @@ var synonyms = map[Field][]string{
 		"tag schlagworte schlagworter stichworte stichworter etiquettes motscles etiquetas etichette tagi taggar trefwoorden",
 		"labels categories category kategorie kategorien categorie categoria categorias",
 	},
+	fieldCampaign: {"campaignname kampagne campagne campana campanha campagna kampania kampanj", "utmcampaign"},
 	fieldCreatedAt: {
 		"created creation createdon datecreated createddate createdtime createdatutc creationdate creationtime createtime dateadded " +
 			"erstellt erstelltam erstellungsdatum angelegt angelegtam creele datedecreation cree creado creadoel fechadecreacion fechacreacion " +

@@ -45,6 +45,7 @@ const (
 	fieldCustomURL      Field = "custom_url"
 	fieldDomain         Field = "domain"
 	fieldTitle          Field = "title"
+	fieldCampaign       Field = "campaign"
 	fieldTags           Field = "tags"
 	fieldCreatedAt      Field = "created_at"
 	fieldExpiresAt      Field = "expires_at"
