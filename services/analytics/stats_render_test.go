@@ -66,11 +66,11 @@ func TestTopLinksAgreeWithTheirOwnStatsAmongMany(t *testing.T) {
 
 func TestFormulasStayTextInCSV(t *testing.T) {
 	data, err := statsCSV(&kurzv1.Stats{
-		Referrers: []*kurzv1.Share{{Name: "=1+1"}, {Name: "a;@b"}, {Name: "a,b"}, {Name: "\u200B=1"}},
+		Referrers: []*kurzv1.Share{{Name: "=1+1"}, {Name: "a;@b"}, {Name: "a; b; =c"}, {Name: "a,b"}, {Name: "\u200B=1"}},
 		TopLinks:  []*kurzv1.TopLink{{Code: "-A1"}},
-	}, time.UTC)
+	})
 	check(t, err)
-	if want := "referrer,'=1+1,0,,\nreferrer,a;'@b,0,,\nreferrer,\"a,b\",0,,\nreferrer,'\u200B=1,0,,\nlink,'-A1,0,,\n"; !strings.HasSuffix(string(data), want) {
+	if want := "referrer,'=1+1,0,,\nreferrer,a;'@b,0,,\nreferrer,a; b;' =c,0,,\nreferrer,\"a,b\",0,,\nreferrer,'\u200B=1,0,,\nlink,'-A1,0,,\n"; !strings.HasSuffix(string(data), want) {
 		t.Errorf("got %s", data)
 	}
 }

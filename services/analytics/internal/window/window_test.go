@@ -23,9 +23,10 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
+// It covers the intervals whose length is fixed in UTC.
 func TestAdjacentWindowsPartitionTheClicks(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		interval := rapid.SampledFrom(intervals).Draw(t, "interval")
+		interval := rapid.SampledFrom(intervals[:3]).Draw(t, "interval")
 		minutes := func(label string, low, high clickstats.Minute) clickstats.Minute {
 			return clickstats.Minute(rapid.Int64Range(int64(low), int64(high)).Draw(t, label))
 		}
@@ -94,7 +95,9 @@ func TestBounds(t *testing.T) {
 		"near the epoch":    {none, time.Unix(1, 0), "", 1, ""},
 		"the end of time":   {end.Add(-time.Hour), end, "day", 1, ""},
 		"empty":             {now, now, "", 0, "must be before to"},
-		"unknown interval":  {none, none, "week", 0, "minute, hour or day"},
+		"unknown interval":  {none, none, "year", 0, "minute, hour, day, week or month"},
+		"default by week":   {none, none, "week", 5, ""},
+		"default by month":  {none, none, "month", 2, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w, err := New(Request{From: c.from, To: c.to, Interval: c.interval}, now)
@@ -112,7 +115,84 @@ func TestBounds(t *testing.T) {
 }
 
 func TestAdviceNamesNoIntervalThatWouldFailToo(t *testing.T) {
-	if _, err := New(Request{From: now.AddDate(-10, 0, 0), To: now, Interval: "hour"}, now); err == nil || strings.Contains(err.Error(), "interval=") {
+	if _, err := New(Request{From: now.AddDate(-200, 0, 0), To: now, Interval: "hour"}, now); err == nil || strings.Contains(err.Error(), "interval=") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func mustParse(t *testing.T, text string) time.Time {
+	t.Helper()
+	at, err := time.Parse("2006-01-02 15:04Z07", text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return at
+}
+
+func TestWeeksAndMonthsStartAtLocalMidnight(t *testing.T) {
+	for _, zone := range []string{"UTC", "Europe/Berlin", "Pacific/Auckland", "America/St_Johns"} {
+		for interval, starts := range map[string]func(time.Time) bool{
+			"week":  func(day time.Time) bool { return day.Weekday() == time.Monday },
+			"month": func(day time.Time) bool { return day.Day() == 1 },
+		} {
+			w, err := New(Request{From: now.AddDate(-3, 0, 0), To: now, Interval: interval, Zone: zone}, now)
+			if err != nil {
+				t.Fatal(err)
+			}
+			var want []clickstats.Minute
+			for day := time.Date(2023, 1, 1, 0, 0, 0, 0, w.Zone); day.Before(now); day = day.AddDate(0, 0, 1) {
+				if !starts(day) {
+					continue
+				}
+				if clickstats.MinuteOf(day) <= w.From {
+					want = nil
+				}
+				want = append(want, clickstats.MinuteOf(day))
+			}
+			if !slices.Equal(w.starts, want) {
+				t.Errorf("by the %s in %s: got %v, want %v", interval, zone, w.starts, want)
+			}
+		}
+	}
+}
+
+func TestPreviousPeriod(t *testing.T) {
+	for name, c := range map[string]struct{ interval, from, to, wantFrom, wantTo string }{
+		"whole days":           {"day", "2026-03-09 00:00+01", "2026-03-16 00:00+01", "2026-03-02 00:00+01", "2026-03-09 00:00+01"},
+		"a day that goes on":   {"day", "2026-03-09 00:00+01", "2026-03-15 14:00+01", "2026-03-02 00:00+01", "2026-03-08 14:00+01"},
+		"after a clock change": {"day", "2026-03-30 00:00+02", "2026-04-06 00:00+02", "2026-03-23 00:00+01", "2026-03-30 00:00+02"},
+		"a month":              {"month", "2026-03-01 00:00+01", "2026-04-01 00:00+02", "2026-02-01 00:00+01", "2026-03-01 00:00+01"},
+		"most of a long month": {"month", "2026-03-01 00:00+01", "2026-03-31 00:00+02", "2026-02-01 00:00+01", "2026-03-01 00:00+01"},
+		"from noon to noon":    {"day", "2026-03-09 12:00+01", "2026-03-10 12:00+01", "2026-03-08 12:00+01", "2026-03-09 12:00+01"},
+	} {
+		w, err := New(Request{From: mustParse(t, c.from), To: mustParse(t, c.to), Interval: c.interval, Zone: "Europe/Berlin"}, now)
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, err := w.Previous()
+		if err != nil || !got.From.Time().Equal(mustParse(t, c.wantFrom)) || !got.To.Time().Equal(mustParse(t, c.wantTo)) || len(got.starts) != len(w.starts) {
+			t.Errorf("%s: got %d buckets from %v to %v, and %v", name, len(got.starts), got.From.Time(), got.To.Time(), err)
+		}
+	}
+}
+
+func TestSinceTakesALongerIntervalOnlyIfNoneWasGiven(t *testing.T) {
+	for _, c := range []struct {
+		years       int
+		asked, want string
+	}{{1, "", "day"}, {10, "", "week"}, {50, "", "month"}, {1, "month", "month"}, {10, "day", ""}} {
+		w, err := New(Request{From: now, Interval: c.asked}, now)
+		if err != nil {
+			t.Fatal(err)
+		}
+		first := clickstats.MinuteOf(now.AddDate(-c.years, 0, 0))
+		got, err := w.Since(first)
+		if c.want == "" {
+			if err == nil || !strings.Contains(err.Error(), "interval=week") {
+				t.Errorf("%+v: got %v", c, err)
+			}
+		} else if err != nil || got.Interval != c.want || got.starts[0] > first || got.starts[1] <= first || got.To != w.To {
+			t.Errorf("%+v: got %s from %v, and %v", c, got.Interval, got.From.Time(), err)
+		}
 	}
 }
