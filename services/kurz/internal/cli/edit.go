@@ -19,7 +19,7 @@ type editCommand struct {
 	AddTags    []string `env:"-" name:"add-tag" placeholder:"TAG" help:"Add a tag and keep the others, which --tag replaces. Repeat the flag, or separate tags with commas."`
 	RemoveTags []string `env:"-" name:"remove-tag" placeholder:"TAG" help:"Remove a tag, in any letter case. Repeat the flag, or separate tags with commas."`
 	Owner      *string  `env:"-" placeholder:"PERSON" help:"A new owner: a member's id or e-mail address."`
-	Clear      []string `env:"-" enum:"title,tags,metadata,expires_at,starts_at,password,max_clicks,forward_query,rules,variants,owner_id" placeholder:"FIELD" help:"Fields to clear: ${enum}."`
+	Clear      []string `env:"-" enum:"title,tags,metadata,expires_at,starts_at,password,max_clicks,forward_query,rules,variants,campaign,track_conversions,owner_id" placeholder:"FIELD" help:"Fields to clear: ${enum}."`
 	IfVersion  *int64   `env:"-" placeholder:"N" help:"Fail if the link is no longer at this version."`
 	inWorkspace
 	connection

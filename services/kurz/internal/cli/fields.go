@@ -18,6 +18,7 @@ type fields struct {
 	Title          *string           `env:"-" help:"The link's title."`
 	Tags           []string          `env:"-" name:"tag" aliases:"tags" help:"A tag. Repeat the flag, or separate tags with commas."`
 	Metadata       map[string]string `env:"-" mapsep:"none" placeholder:"KEY=VALUE" help:"A metadata entry. Can be repeated."`
+	Campaign       *string           `env:"-" placeholder:"NAME" help:"The campaign that the link's clicks count for."`
 	ExpiresAt      *timeFlag         `env:"-" placeholder:"TIME" help:"When the link stops redirecting: RFC 3339, a date (UTC), or a time from now such as 12h or 30d."`
 	StartsAt       *timeFlag         `env:"-" placeholder:"TIME" help:"When the link starts redirecting, in the same formats as --expires-at."`
 	Disabled       *bool             `env:"-" negatable:"enabled" help:"Disable or enable the link."`
@@ -28,6 +29,8 @@ type fields struct {
 	ForwardQuery   *bool             `env:"-" negatable:"" help:"Pass the visitor's query on to the destination."`
 	Rules          []rule            `env:"-" name:"rule" sep:"none" placeholder:"NAME=VALUE,url=URL" help:"Send some visitors elsewhere, by country, system, device or language: system=ios,country=DE,url=URL. Can be repeated; the first match wins."`
 	Variants       []variant         `env:"-" name:"variant" sep:"none" placeholder:"[WEIGHT=]URL" help:"One destination of an A/B split, with a weight of 1 by default. Can be repeated."`
+
+	TrackConversions *bool `env:"-" negatable:"" help:"Add the parameter kurz_id to the destination, with which a conversion can be reported."`
 }
 
 // changes returns the fields, and the names of those that were given.
@@ -45,6 +48,8 @@ func (f *fields) changes() (*kurzv1.LinkChanges, givenFields, error) {
 	given.note("forward_query", f.ForwardQuery != nil)
 	given.note("rules", f.Rules != nil)
 	given.note("variants", f.Variants != nil)
+	given.note("campaign", f.Campaign != nil)
+	given.note("track_conversions", f.TrackConversions != nil)
 
 	password, err := f.password()
 	if err != nil {
@@ -61,6 +66,9 @@ func (f *fields) changes() (*kurzv1.LinkChanges, givenFields, error) {
 		Password:       password,
 		MaxClicks:      orZero(f.MaxClicks),
 		ForwardQuery:   orZero(f.ForwardQuery),
+
+		Campaign:         orZero(f.Campaign),
+		TrackConversions: orZero(f.TrackConversions),
 	}
 	for _, r := range f.Rules {
 		changes.Rules = append(changes.Rules, r.message)

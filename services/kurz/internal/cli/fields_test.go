@@ -18,10 +18,10 @@ import (
 
 func TestEverySettingHasAFlag(t *testing.T) {
 	var f fields
-	_, err := kong.Must(&f).Parse(strings.Fields(`--title Ünïcode --tag b,a --metadata team=web --metadata empty=
+	_, err := kong.Must(&f).Parse(append(strings.Fields(`--title Ünïcode --tag b,a --metadata team=web --metadata empty=
 		--starts-at 2100-03-01T12:00:00Z --expires-at 2500-03-01T12:00:00Z --disabled --redirect-status 308 --forward-query
 		--password sesame --max-clicks 3 --rule country=DE,system=ios,device=tablet,language=de,url=https://example.de/
-		--variant 2=https://example.com/b`))
+		--variant 2=https://example.com/b --track-conversions --campaign`), "Spring sale"))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -14,6 +14,7 @@ import (
 type linkFilter struct {
 	Query         *string   `env:"-" placeholder:"WORDS" help:"Only links with all these words in their code, title, tags, metadata or destinations, or with this short URL."`
 	Tags          []string  `env:"-" name:"tag" sep:"none" placeholder:"TAG" help:"Only links with this tag. Repeat it for links with several."`
+	Campaign      *string   `env:"-" placeholder:"NAME" help:"Only links that have this campaign."`
 	Domain        *string   `env:"-" placeholder:"HOST" help:"Only links on this short domain."`
 	State         *string   `env:"-" enum:"active,scheduled,expired,disabled,blocked,deleted" placeholder:"STATE" help:"Only links in this state: ${enum}. The last is the bin."`
 	CreatedBy     *string   `env:"-" placeholder:"ID" help:"Only links that this key or person created."`
@@ -25,7 +26,7 @@ type linkFilter struct {
 // texts returns the values of the flags that were given, other than the times.
 func (f *linkFilter) texts() []string {
 	texts := slices.Clone(f.Tags)
-	for _, text := range []*string{f.Query, f.Domain, f.State, f.CreatedBy, f.Owner} {
+	for _, text := range []*string{f.Query, f.Campaign, f.Domain, f.State, f.CreatedBy, f.Owner} {
 		if text != nil {
 			texts = append(texts, *text)
 		}
@@ -40,7 +41,7 @@ func (f *linkFilter) given() bool {
 func (f *linkFilter) request(ctx context.Context, kurz *client.Client, in inWorkspace) (*kurzv1.ListLinksRequest, error) {
 	owner, err := in.personID(ctx, kurz, orZero(f.Owner))
 	return &kurzv1.ListLinksRequest{
-		Query: orZero(f.Query), Tags: f.Tags, Domain: orZero(f.Domain), CreatedBy: orZero(f.CreatedBy), OwnerId: owner,
+		Query: orZero(f.Query), Tags: f.Tags, Campaign: orZero(f.Campaign), Domain: orZero(f.Domain), CreatedBy: orZero(f.CreatedBy), OwnerId: owner,
 		State:        kurzv1.LinkState(kurzv1.LinkState_value["LINK_STATE_"+strings.ToUpper(orZero(f.State))]),
 		CreatedAfter: f.CreatedAfter.timestamp(), CreatedBefore: f.CreatedBefore.timestamp(), WorkspaceId: in.Workspace, PageSize: pageSize,
 	}, err

@@ -36,12 +36,16 @@ func addLink(t table, l *kurzv1.Link) {
 	t.field("Block reason", l.GetBlockReason())
 	t.field("Title", l.GetTitle())
 	t.field("Tags", strings.Join(l.GetTags(), ", "))
+	t.field("Campaign", l.GetCampaign())
 	for _, key := range slices.Sorted(maps.Keys(l.GetMetadata())) {
 		t.field("Metadata", key+"="+l.GetMetadata()[key])
 	}
 	t.field("Redirect", strconv.Itoa(int(l.GetRedirectStatus())))
 	if l.GetForwardQuery() {
 		t.field("Query", "forwarded")
+	}
+	if l.GetTrackConversions() {
+		t.field("Conversions", "tracked")
 	}
 	if l.GetHasPassword() {
 		t.field("Password", "set")

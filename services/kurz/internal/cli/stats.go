@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"bytes"
 	"context"
+	"encoding/csv"
 	"fmt"
 	"os"
 	"strings"
@@ -9,113 +11,142 @@ import (
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 	"github.com/kurz-links/kurz/pkg/client"
+	"github.com/kurz-links/kurz/services/internal/base/protofields"
 )
 
 // shownShares is how many lines of a breakdown are printed.
 const shownShares = 5
 
 type statsCommand struct {
-	linkOrWorkspace
-	From     *timeFlag `env:"-" placeholder:"TIME" help:"The start of the period: RFC 3339, a date, or a time from now, as in --from=-24h."`
-	To       *timeFlag `env:"-" placeholder:"TIME" help:"The end of the period, in the same formats as --from."`
-	Interval string    `env:"-" default:"day" enum:"minute,hour,day" help:"The length of a bucket: ${enum}."`
-	TimeZone string    `env:"-" default:"UTC" placeholder:"ZONE" help:"The time zone of the days and hours, such as Europe/Berlin. UTC by default."`
-	Buckets  bool      `env:"-" help:"Also list the buckets that have clicks."`
-	CSV      bool      `env:"-" name:"csv" help:"Print CSV."`
-	inWorkspace
+	clickChoice
+	Interval         *string  `env:"-" enum:"minute,hour,day,week,month" help:"The length of a bucket: ${enum}. A day by default."`
+	AllTime          bool     `env:"-" help:"Start the chart at the first click, instead of 30 days ago."`
+	ComparePrevious  bool     `env:"-" help:"Compare with the period before."`
+	CompareCampaigns []string `env:"-" name:"compare-campaign" sep:"none" placeholder:"NAME" help:"Also show this campaign's clicks. Can be given 8 times."`
+	Top              int32    `env:"-" placeholder:"N" help:"List the N most clicked links, up to 1,000."`
+	Buckets          bool     `env:"-" help:"Also list the buckets that have clicks."`
+	CSV              bool     `env:"-" name:"csv" help:"Print CSV."`
 	connection
 }
 
 func (c *statsCommand) Run(ctx context.Context) error {
-	zone, err := time.LoadLocation(c.TimeZone)
-	if err != nil {
-		return usagef("--time-zone: %q is not an IANA time zone, such as Europe/Berlin", c.TimeZone)
-	}
-	if c.CSV && c.JSON {
+	zone, err := c.zone()
+	switch {
+	case err != nil:
+		return err
+	case c.CSV && c.JSON:
 		return usagef("--csv and --json can't be used together")
+	case c.Code != "" && (c.Campaign+c.Tag != "" || len(c.Links)+len(c.CompareCampaigns) > 0):
+		return usagef("name one link, or use --campaign, --tag, --link or --compare-campaign, but not both")
 	}
-	from, to := c.From.in(zone), c.To.in(zone)
 	return c.callOn((*target)(&c.linkOrWorkspace), func(kurz *client.Client) error {
+		req := c.request(zone)
+		req.Interval, req.AllTime, req.TopLinksLimit = orZero(c.Interval), c.AllTime, c.Top
+		req.ComparePrevious, req.CompareCampaigns = c.ComparePrevious, c.CompareCampaigns
 		if c.CSV {
-			file, err := kurz.ExportStats(ctx, &kurzv1.ExportStatsRequest{
-				Code: c.Code, Domain: c.Domain, From: from, To: to, Interval: c.Interval, TimeZone: c.TimeZone, WorkspaceId: c.Workspace,
-			})
-			if err == nil {
-				warnOfMissing(missingIn(file.GetData()))
-				_, err = os.Stdout.Write(file.GetData())
-			}
-			return err
+			return printStatsCSV(ctx, kurz, req)
 		}
 		var stats *kurzv1.Stats
 		if c.Code == "" {
-			stats, err = kurz.GetWorkspaceStats(ctx, &kurzv1.GetWorkspaceStatsRequest{
-				From: from, To: to, Interval: c.Interval, TimeZone: c.TimeZone, WorkspaceId: c.Workspace,
-			})
+			stats, err = kurz.GetWorkspaceStats(ctx, protofields.Copy(&kurzv1.GetWorkspaceStatsRequest{}, req))
 		} else {
-			stats, err = kurz.GetLinkStats(ctx, &kurzv1.GetLinkStatsRequest{
-				Code: c.Code, Domain: c.Domain, From: from, To: to, Interval: c.Interval, TimeZone: c.TimeZone, WorkspaceId: c.Workspace,
-			})
+			stats, err = kurz.GetLinkStats(ctx, protofields.Copy(&kurzv1.GetLinkStatsRequest{}, req))
 		}
 		if err != nil {
 			return err
 		}
-		warnOfMissing(stats.GetMissingRegions())
+		warnOfGaps(stats.GetMissingRegions(), stats.GetNotes())
 		return c.printResult(stats, func(t table) {
 			c.addTotals(t, stats, zone)
-			c.addSeries(t, stats.GetSeries(), zone)
+			c.addSeries(t, stats, zone)
 			addBreakdowns(t, stats)
+			addComparedCampaigns(t, stats.GetComparedCampaigns())
+			if c.Top > 0 {
+				addTopLinks(t, stats.GetTopLinks())
+			}
 		})
 	})
 }
 
-func warnOfMissing(regions []string) {
+func printStatsCSV(ctx context.Context, kurz *client.Client, req *kurzv1.ExportStatsRequest) error {
+	file, err := kurz.ExportStats(ctx, req)
+	if err != nil {
+		return err
+	}
+	rows, err := csv.NewReader(bytes.NewReader(file.GetData())).ReadAll()
+	if err != nil {
+		return fmt.Errorf("read the server's CSV: %w", err)
+	}
+	namesByKind := map[string][]string{}
+	for _, row := range rows {
+		namesByKind[row[0]] = append(namesByKind[row[0]], row[1])
+	}
+	warnOfGaps(namesByKind["missing_region"], namesByKind["note"])
+	_, err = os.Stdout.Write(file.GetData())
+	return err
+}
+
+// warnOfGaps says on standard error what a reply lacks.
+func warnOfGaps(regions, notes []string) {
 	if len(regions) > 0 {
 		fmt.Fprintf(os.Stderr, "These figures lack the clicks in %s, which did not answer.\n", strings.Join(regions, " and "))
 	}
-}
-
-// missingIn returns the regions that a CSV of stats lists as missing. Region names are never
-// quoted.
-func missingIn(csv []byte) (regions []string) {
-	for line := range strings.Lines(string(csv)) {
-		if cells := strings.Split(line, ","); cells[0] == "missing_region" && len(cells) > 1 {
-			regions = append(regions, cells[1])
-		}
+	for _, note := range notes {
+		fmt.Fprintln(os.Stderr, printable(note))
 	}
-	return regions
 }
 
 func (c *statsCommand) addTotals(t table, stats *kurzv1.Stats, zone *time.Location) {
-	period := "all time"
-	if c.From != nil || c.To != nil {
-		period = stats.GetFrom().AsTime().In(zone).Format(time.RFC3339) + " to " + stats.GetTo().AsTime().In(zone).Format(time.RFC3339)
+	previous := stats.GetPrevious()
+	total := func(name string, of func(*kurzv1.Stats) int64) {
+		text := number(of(stats))
+		if previous != nil {
+			text += " (" + change(of(previous), of(stats)) + ")"
+		}
+		t.row(name, text)
 	}
-	t.row("Clicks", number(stats.GetClicks()))
-	if n := stats.GetImportedClicks(); n > 0 {
+	total("Clicks", (*kurzv1.Stats).GetClicks)
+	allTime := c.From == nil && c.To == nil && previous == nil
+	if n := stats.GetImportedClicks(); n > 0 && allTime {
 		t.row("Imported", number(n)+" of them")
 	}
-	t.row("Visitors", number(stats.GetVisitors()))
-	t.row("Bots", number(stats.GetBotClicks()))
-	t.row("Period", period)
+	total("Visitors", (*kurzv1.Stats).GetVisitors)
+	total("Bots", (*kurzv1.Stats).GetBotClicks)
+	if allTime {
+		t.row("Period", "all time")
+	} else {
+		t.row("Period", periodText(stats, zone))
+	}
+	if previous != nil {
+		t.row("Before", periodText(previous, zone))
+	}
 }
 
-func (c *statsCommand) addSeries(t table, series []*kurzv1.StatsBucket, zone *time.Location) {
+func periodText(stats *kurzv1.Stats, zone *time.Location) string {
+	return stats.GetFrom().AsTime().In(zone).Format(time.RFC3339) + " to " + stats.GetTo().AsTime().In(zone).Format(time.RFC3339)
+}
+
+func change(before, now int64) string {
+	if before == 0 {
+		return "0 before"
+	}
+	return fmt.Sprintf("%d before, %+.0f%%", before, 100*float64(now-before)/float64(before))
+}
+
+func (c *statsCommand) addSeries(t table, stats *kurzv1.Stats, zone *time.Location) {
+	series, interval := stats.GetSeries(), stats.GetInterval()
 	if len(series) == 0 {
 		return
 	}
-	layout := "2006-01-02 15:04"
-	if c.Interval == "day" {
-		layout = time.DateOnly
+	layout := time.DateOnly
+	if interval == "minute" || interval == "hour" {
+		layout = "2006-01-02 15:04"
 	}
 	name := func(b *kurzv1.StatsBucket) string { return b.GetStart().AsTime().In(zone).Format(layout) }
-	var clicks []int64
-	for _, b := range series {
-		clicks = append(clicks, b.GetClicks())
-	}
-	drawing, perBar := chart(clicks, name(series[0]), name(series[len(series)-1]))
-	span := c.Interval
+	drawing, perBar := chart(clicksOf(series), name(series[0]), name(series[len(series)-1]))
+	span := interval
 	if perBar > 1 {
-		span = fmt.Sprintf("%d %ss", perBar, c.Interval)
+		span = fmt.Sprintf("%d %ss", perBar, interval)
 	}
 	fmt.Fprintf(t, "\nClicks per %s (%s)\n%s\n", span, zone, drawing)
 
@@ -141,6 +172,7 @@ func addBreakdowns(t table, stats *kurzv1.Stats) {
 		shares []*kurzv1.Share
 	}{
 		{"Top links", links},
+		{"Campaigns", stats.GetCampaigns()},
 		{"Referrers", stats.GetReferrers()},
 		{"Countries", stats.GetCountries()},
 		{"Browsers", stats.GetBrowsers()},
@@ -158,6 +190,36 @@ func addBreakdowns(t table, stats *kurzv1.Stats) {
 		}
 		t.field(b.name, strings.Join(parts, ", "))
 	}
+}
+
+func addComparedCampaigns(t table, campaigns []*kurzv1.CampaignSeries) {
+	if len(campaigns) == 0 {
+		return
+	}
+	lines := make([][]int64, len(campaigns))
+	for i, campaign := range campaigns {
+		lines[i] = clicksOf(campaign.GetSeries())
+	}
+	t.row()
+	t.row("CAMPAIGN", "CLICKS", "OVER THE PERIOD")
+	for i, line := range sparklines(lines) {
+		t.row(clip(campaigns[i].GetName(), 40), number(campaigns[i].GetClicks()), line)
+	}
+}
+
+func addTopLinks(t table, links []*kurzv1.TopLink) {
+	t.row()
+	t.row("LINK", "CLICKS")
+	for _, l := range links {
+		t.row(qualified(l.GetDomain(), l.GetCode()), number(l.GetClicks()))
+	}
+}
+
+func clicksOf(series []*kurzv1.StatsBucket) (clicks []int64) {
+	for _, b := range series {
+		clicks = append(clicks, b.GetClicks())
+	}
+	return clicks
 }
 
 // qualified formats a link as commands accept it.
