@@ -92,6 +92,16 @@ openapiOptions:
               jsonSchema:
                 type: [STRING]
                 format: binary
+    - method: kurz.v1.AnalyticsService.ExportMisses
+      option:
+        produces: [text/csv, application/json]
+        responses:
+          "200":
+            description: The CSV file.
+            schema:
+              jsonSchema:
+                type: [STRING]
+                format: binary
     - method: kurz.v1.LinkService.GetLinkQr
       option:
         produces: [image/png, image/svg+xml, application/json]

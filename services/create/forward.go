@@ -42,3 +42,7 @@ func (f *forwarder) ListClicks(ctx context.Context, req *kurzv1.ListClicksReques
 func (f *forwarder) ListMisses(ctx context.Context, req *kurzv1.ListMissesRequest) (*kurzv1.ListMissesResponse, error) {
 	return f.analytics.ListMisses(rpc.ForwardKey(ctx), req)
 }
+
+func (f *forwarder) ExportMisses(ctx context.Context, req *kurzv1.ExportMissesRequest) (*httpbody.HttpBody, error) {
+	return f.analytics.ExportMisses(rpc.ForwardKey(ctx), req)
+}

@@ -1486,7 +1486,13 @@ func (x *ListClicksResponse) GetMissingRegions() []string {
 type ListMissesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Empty means the caller's workspace. Only the server's admin may give another.
-	WorkspaceId   string `protobuf:"bytes,1,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
+	WorkspaceId string `protobuf:"bytes,1,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
+	// Only the paths on this short domain.
+	Domain string `protobuf:"bytes,2,opt,name=domain,proto3" json:"domain,omitempty"`
+	// 100 by default. More than 1,000 means 1,000.
+	PageSize int32 `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// The next_page_token of the previous page.
+	PageToken     string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1528,12 +1534,39 @@ func (x *ListMissesRequest) GetWorkspaceId() string {
 	return ""
 }
 
+func (x *ListMissesRequest) GetDomain() string {
+	if x != nil {
+		return x.Domain
+	}
+	return ""
+}
+
+func (x *ListMissesRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListMissesRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
 type ListMissesResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The path with the most visits comes first.
-	Misses        []*Miss `protobuf:"bytes,1,rep,name=misses,proto3" json:"misses,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Misses []*Miss `protobuf:"bytes,1,rep,name=misses,proto3" json:"misses,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// The time from which visits are counted.
+	From *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
+	// The regions that did not answer. Unless this is empty, the list lacks their visits.
+	MissingRegions []string `protobuf:"bytes,4,rep,name=missing_regions,json=missingRegions,proto3" json:"missing_regions,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *ListMissesResponse) Reset() {
@@ -1573,19 +1606,99 @@ func (x *ListMissesResponse) GetMisses() []*Miss {
 	return nil
 }
 
+func (x *ListMissesResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+func (x *ListMissesResponse) GetFrom() *timestamppb.Timestamp {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *ListMissesResponse) GetMissingRegions() []string {
+	if x != nil {
+		return x.MissingRegions
+	}
+	return nil
+}
+
+// The fields mean what they do in ListMissesRequest.
+type ExportMissesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	WorkspaceId   string                 `protobuf:"bytes,1,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
+	Domain        string                 `protobuf:"bytes,2,opt,name=domain,proto3" json:"domain,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExportMissesRequest) Reset() {
+	*x = ExportMissesRequest{}
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExportMissesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExportMissesRequest) ProtoMessage() {}
+
+func (x *ExportMissesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExportMissesRequest.ProtoReflect.Descriptor instead.
+func (*ExportMissesRequest) Descriptor() ([]byte, []int) {
+	return file_kurz_v1_analytics_service_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *ExportMissesRequest) GetWorkspaceId() string {
+	if x != nil {
+		return x.WorkspaceId
+	}
+	return ""
+}
+
+func (x *ExportMissesRequest) GetDomain() string {
+	if x != nil {
+		return x.Domain
+	}
+	return ""
+}
+
 // A path that visitors asked for, and that is no link.
 type Miss struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Domain        string                 `protobuf:"bytes,1,opt,name=domain,proto3" json:"domain,omitempty"`
-	Path          string                 `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
-	Visits        int64                  `protobuf:"varint,3,opt,name=visits,proto3" json:"visits,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The host of the short domain, also for the default one.
+	Domain string `protobuf:"bytes,1,opt,name=domain,proto3" json:"domain,omitempty"`
+	// As the visitors sent it, with its leading slash and without the query. Bytes
+	// that are not printable ASCII are percent-encoded.
+	Path string `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	// Exact while the domain has at most 500 unknown paths. With more it may be too low.
+	Visits int64 `protobuf:"varint,3,opt,name=visits,proto3" json:"visits,omitempty"`
+	// The alias with which a new link would answer this path. Empty if no alias can.
+	Alias         string `protobuf:"bytes,4,opt,name=alias,proto3" json:"alias,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Miss) Reset() {
 	*x = Miss{}
-	mi := &file_kurz_v1_analytics_service_proto_msgTypes[13]
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1597,7 +1710,7 @@ func (x *Miss) String() string {
 func (*Miss) ProtoMessage() {}
 
 func (x *Miss) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_analytics_service_proto_msgTypes[13]
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1610,7 +1723,7 @@ func (x *Miss) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Miss.ProtoReflect.Descriptor instead.
 func (*Miss) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_analytics_service_proto_rawDescGZIP(), []int{13}
+	return file_kurz_v1_analytics_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Miss) GetDomain() string {
@@ -1632,6 +1745,13 @@ func (x *Miss) GetVisits() int64 {
 		return x.Visits
 	}
 	return 0
+}
+
+func (x *Miss) GetAlias() string {
+	if x != nil {
+		return x.Alias
+	}
+	return ""
 }
 
 var File_kurz_v1_analytics_service_proto protoreflect.FileDescriptor
@@ -1780,15 +1900,26 @@ const file_kurz_v1_analytics_service_proto_rawDesc = "" +
 	"\x0fraw_clicks_from\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\rrawClicksFrom\x12\x18\n" +
 	"\apartial\x18\x04 \x01(\bR\apartial\x12\x14\n" +
 	"\x05notes\x18\x05 \x03(\tR\x05notes\x12'\n" +
-	"\x0fmissing_regions\x18\x06 \x03(\tR\x0emissingRegions\"?\n" +
+	"\x0fmissing_regions\x18\x06 \x03(\tR\x0emissingRegions\"\xb0\x01\n" +
 	"\x11ListMissesRequest\x12*\n" +
-	"\fworkspace_id\x18\x01 \x01(\tB\a\xbaH\x04r\x02(@R\vworkspaceId\";\n" +
+	"\fworkspace_id\x18\x01 \x01(\tB\a\xbaH\x04r\x02(@R\vworkspaceId\x12 \n" +
+	"\x06domain\x18\x02 \x01(\tB\b\xbaH\x05r\x03(\x84\x02R\x06domain\x12$\n" +
+	"\tpage_size\x18\x03 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\bpageSize\x12'\n" +
+	"\n" +
+	"page_token\x18\x04 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\tpageToken\"\xbc\x01\n" +
 	"\x12ListMissesResponse\x12%\n" +
-	"\x06misses\x18\x01 \x03(\v2\r.kurz.v1.MissR\x06misses\"J\n" +
+	"\x06misses\x18\x01 \x03(\v2\r.kurz.v1.MissR\x06misses\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12.\n" +
+	"\x04from\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x12'\n" +
+	"\x0fmissing_regions\x18\x04 \x03(\tR\x0emissingRegions\"c\n" +
+	"\x13ExportMissesRequest\x12*\n" +
+	"\fworkspace_id\x18\x01 \x01(\tB\a\xbaH\x04r\x02(@R\vworkspaceId\x12 \n" +
+	"\x06domain\x18\x02 \x01(\tB\b\xbaH\x05r\x03(\x84\x02R\x06domain\"`\n" +
 	"\x04Miss\x12\x16\n" +
 	"\x06domain\x18\x01 \x01(\tR\x06domain\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x16\n" +
-	"\x06visits\x18\x03 \x01(\x03R\x06visits2\x8e\x04\n" +
+	"\x06visits\x18\x03 \x01(\x03R\x06visits\x12\x14\n" +
+	"\x05alias\x18\x04 \x01(\tR\x05alias2\xed\x04\n" +
 	"\x10AnalyticsService\x12_\n" +
 	"\fGetLinkStats\x12\x1c.kurz.v1.GetLinkStatsRequest\x1a\x0e.kurz.v1.Stats\"!\x82\xd3\xe4\x93\x02\x18\x12\x16/v1/links/{code}/stats\x90\x02\x01\x12\\\n" +
 	"\x11GetWorkspaceStats\x12!.kurz.v1.GetWorkspaceStatsRequest\x1a\x0e.kurz.v1.Stats\"\x14\x82\xd3\xe4\x93\x02\v\x12\t/v1/stats\x90\x02\x01\x12x\n" +
@@ -1797,7 +1928,8 @@ const file_kurz_v1_analytics_service_proto_rawDesc = "" +
 	"ListClicks\x12\x1a.kurz.v1.ListClicksRequest\x1a\x1b.kurz.v1.ListClicksResponse\"\x1c\x82\xd3\xe4\x93\x02\x13\x12\x11/v1/click-history\x90\x02\x01\x12\\\n" +
 	"\n" +
 	"ListMisses\x12\x1a.kurz.v1.ListMissesRequest\x1a\x1b.kurz.v1.ListMissesResponse\"\x15\x82\xd3\xe4\x93\x02\f\x12\n" +
-	"/v1/misses\x90\x02\x01B/Z-github.com/kurz-links/kurz/gen/kurz/v1;kurzv1b\x06proto3"
+	"/v1/misses\x90\x02\x01\x12]\n" +
+	"\fExportMisses\x12\x1c.kurz.v1.ExportMissesRequest\x1a\x14.google.api.HttpBody\"\x19\x82\xd3\xe4\x93\x02\x10\x12\x0e/v1/misses.csv\x90\x02\x01B/Z-github.com/kurz-links/kurz/gen/kurz/v1;kurzv1b\x06proto3"
 
 var (
 	file_kurz_v1_analytics_service_proto_rawDescOnce sync.Once
@@ -1811,7 +1943,7 @@ func file_kurz_v1_analytics_service_proto_rawDescGZIP() []byte {
 	return file_kurz_v1_analytics_service_proto_rawDescData
 }
 
-var file_kurz_v1_analytics_service_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_kurz_v1_analytics_service_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_kurz_v1_analytics_service_proto_goTypes = []any{
 	(*GetLinkStatsRequest)(nil),      // 0: kurz.v1.GetLinkStatsRequest
 	(*GetWorkspaceStatsRequest)(nil), // 1: kurz.v1.GetWorkspaceStatsRequest
@@ -1826,21 +1958,22 @@ var file_kurz_v1_analytics_service_proto_goTypes = []any{
 	(*ListClicksResponse)(nil),       // 10: kurz.v1.ListClicksResponse
 	(*ListMissesRequest)(nil),        // 11: kurz.v1.ListMissesRequest
 	(*ListMissesResponse)(nil),       // 12: kurz.v1.ListMissesResponse
-	(*Miss)(nil),                     // 13: kurz.v1.Miss
-	(*timestamppb.Timestamp)(nil),    // 14: google.protobuf.Timestamp
-	(*Click)(nil),                    // 15: kurz.v1.Click
-	(*httpbody.HttpBody)(nil),        // 16: google.api.HttpBody
+	(*ExportMissesRequest)(nil),      // 13: kurz.v1.ExportMissesRequest
+	(*Miss)(nil),                     // 14: kurz.v1.Miss
+	(*timestamppb.Timestamp)(nil),    // 15: google.protobuf.Timestamp
+	(*Click)(nil),                    // 16: kurz.v1.Click
+	(*httpbody.HttpBody)(nil),        // 17: google.api.HttpBody
 }
 var file_kurz_v1_analytics_service_proto_depIdxs = []int32{
-	14, // 0: kurz.v1.GetLinkStatsRequest.from:type_name -> google.protobuf.Timestamp
-	14, // 1: kurz.v1.GetLinkStatsRequest.to:type_name -> google.protobuf.Timestamp
-	14, // 2: kurz.v1.GetWorkspaceStatsRequest.from:type_name -> google.protobuf.Timestamp
-	14, // 3: kurz.v1.GetWorkspaceStatsRequest.to:type_name -> google.protobuf.Timestamp
-	14, // 4: kurz.v1.ExportStatsRequest.from:type_name -> google.protobuf.Timestamp
-	14, // 5: kurz.v1.ExportStatsRequest.to:type_name -> google.protobuf.Timestamp
+	15, // 0: kurz.v1.GetLinkStatsRequest.from:type_name -> google.protobuf.Timestamp
+	15, // 1: kurz.v1.GetLinkStatsRequest.to:type_name -> google.protobuf.Timestamp
+	15, // 2: kurz.v1.GetWorkspaceStatsRequest.from:type_name -> google.protobuf.Timestamp
+	15, // 3: kurz.v1.GetWorkspaceStatsRequest.to:type_name -> google.protobuf.Timestamp
+	15, // 4: kurz.v1.ExportStatsRequest.from:type_name -> google.protobuf.Timestamp
+	15, // 5: kurz.v1.ExportStatsRequest.to:type_name -> google.protobuf.Timestamp
 	4,  // 6: kurz.v1.Stats.series:type_name -> kurz.v1.StatsBucket
-	14, // 7: kurz.v1.Stats.from:type_name -> google.protobuf.Timestamp
-	14, // 8: kurz.v1.Stats.to:type_name -> google.protobuf.Timestamp
+	15, // 7: kurz.v1.Stats.from:type_name -> google.protobuf.Timestamp
+	15, // 8: kurz.v1.Stats.to:type_name -> google.protobuf.Timestamp
 	5,  // 9: kurz.v1.Stats.referrers:type_name -> kurz.v1.Share
 	5,  // 10: kurz.v1.Stats.countries:type_name -> kurz.v1.Share
 	5,  // 11: kurz.v1.Stats.browsers:type_name -> kurz.v1.Share
@@ -1849,35 +1982,38 @@ var file_kurz_v1_analytics_service_proto_depIdxs = []int32{
 	5,  // 14: kurz.v1.Stats.regions:type_name -> kurz.v1.Share
 	5,  // 15: kurz.v1.Stats.variants:type_name -> kurz.v1.Share
 	6,  // 16: kurz.v1.Stats.top_links:type_name -> kurz.v1.TopLink
-	14, // 17: kurz.v1.Stats.breakdowns_from:type_name -> google.protobuf.Timestamp
-	14, // 18: kurz.v1.Stats.breakdowns_to:type_name -> google.protobuf.Timestamp
+	15, // 17: kurz.v1.Stats.breakdowns_from:type_name -> google.protobuf.Timestamp
+	15, // 18: kurz.v1.Stats.breakdowns_to:type_name -> google.protobuf.Timestamp
 	5,  // 19: kurz.v1.Stats.campaigns:type_name -> kurz.v1.Share
 	7,  // 20: kurz.v1.Stats.revenue:type_name -> kurz.v1.Revenue
-	14, // 21: kurz.v1.Stats.raw_clicks_from:type_name -> google.protobuf.Timestamp
+	15, // 21: kurz.v1.Stats.raw_clicks_from:type_name -> google.protobuf.Timestamp
 	3,  // 22: kurz.v1.Stats.previous:type_name -> kurz.v1.Stats
 	8,  // 23: kurz.v1.Stats.compared_campaigns:type_name -> kurz.v1.CampaignSeries
-	14, // 24: kurz.v1.StatsBucket.start:type_name -> google.protobuf.Timestamp
+	15, // 24: kurz.v1.StatsBucket.start:type_name -> google.protobuf.Timestamp
 	4,  // 25: kurz.v1.CampaignSeries.series:type_name -> kurz.v1.StatsBucket
-	14, // 26: kurz.v1.ListClicksRequest.from:type_name -> google.protobuf.Timestamp
-	14, // 27: kurz.v1.ListClicksRequest.to:type_name -> google.protobuf.Timestamp
-	15, // 28: kurz.v1.ListClicksResponse.clicks:type_name -> kurz.v1.Click
-	14, // 29: kurz.v1.ListClicksResponse.raw_clicks_from:type_name -> google.protobuf.Timestamp
-	13, // 30: kurz.v1.ListMissesResponse.misses:type_name -> kurz.v1.Miss
-	0,  // 31: kurz.v1.AnalyticsService.GetLinkStats:input_type -> kurz.v1.GetLinkStatsRequest
-	1,  // 32: kurz.v1.AnalyticsService.GetWorkspaceStats:input_type -> kurz.v1.GetWorkspaceStatsRequest
-	2,  // 33: kurz.v1.AnalyticsService.ExportStats:input_type -> kurz.v1.ExportStatsRequest
-	9,  // 34: kurz.v1.AnalyticsService.ListClicks:input_type -> kurz.v1.ListClicksRequest
-	11, // 35: kurz.v1.AnalyticsService.ListMisses:input_type -> kurz.v1.ListMissesRequest
-	3,  // 36: kurz.v1.AnalyticsService.GetLinkStats:output_type -> kurz.v1.Stats
-	3,  // 37: kurz.v1.AnalyticsService.GetWorkspaceStats:output_type -> kurz.v1.Stats
-	16, // 38: kurz.v1.AnalyticsService.ExportStats:output_type -> google.api.HttpBody
-	10, // 39: kurz.v1.AnalyticsService.ListClicks:output_type -> kurz.v1.ListClicksResponse
-	12, // 40: kurz.v1.AnalyticsService.ListMisses:output_type -> kurz.v1.ListMissesResponse
-	36, // [36:41] is the sub-list for method output_type
-	31, // [31:36] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	15, // 26: kurz.v1.ListClicksRequest.from:type_name -> google.protobuf.Timestamp
+	15, // 27: kurz.v1.ListClicksRequest.to:type_name -> google.protobuf.Timestamp
+	16, // 28: kurz.v1.ListClicksResponse.clicks:type_name -> kurz.v1.Click
+	15, // 29: kurz.v1.ListClicksResponse.raw_clicks_from:type_name -> google.protobuf.Timestamp
+	14, // 30: kurz.v1.ListMissesResponse.misses:type_name -> kurz.v1.Miss
+	15, // 31: kurz.v1.ListMissesResponse.from:type_name -> google.protobuf.Timestamp
+	0,  // 32: kurz.v1.AnalyticsService.GetLinkStats:input_type -> kurz.v1.GetLinkStatsRequest
+	1,  // 33: kurz.v1.AnalyticsService.GetWorkspaceStats:input_type -> kurz.v1.GetWorkspaceStatsRequest
+	2,  // 34: kurz.v1.AnalyticsService.ExportStats:input_type -> kurz.v1.ExportStatsRequest
+	9,  // 35: kurz.v1.AnalyticsService.ListClicks:input_type -> kurz.v1.ListClicksRequest
+	11, // 36: kurz.v1.AnalyticsService.ListMisses:input_type -> kurz.v1.ListMissesRequest
+	13, // 37: kurz.v1.AnalyticsService.ExportMisses:input_type -> kurz.v1.ExportMissesRequest
+	3,  // 38: kurz.v1.AnalyticsService.GetLinkStats:output_type -> kurz.v1.Stats
+	3,  // 39: kurz.v1.AnalyticsService.GetWorkspaceStats:output_type -> kurz.v1.Stats
+	17, // 40: kurz.v1.AnalyticsService.ExportStats:output_type -> google.api.HttpBody
+	10, // 41: kurz.v1.AnalyticsService.ListClicks:output_type -> kurz.v1.ListClicksResponse
+	12, // 42: kurz.v1.AnalyticsService.ListMisses:output_type -> kurz.v1.ListMissesResponse
+	17, // 43: kurz.v1.AnalyticsService.ExportMisses:output_type -> google.api.HttpBody
+	38, // [38:44] is the sub-list for method output_type
+	32, // [32:38] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_kurz_v1_analytics_service_proto_init() }
@@ -1892,7 +2028,7 @@ func file_kurz_v1_analytics_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kurz_v1_analytics_service_proto_rawDesc), len(file_kurz_v1_analytics_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -25,6 +25,7 @@ const (
 	AnalyticsService_ExportStats_FullMethodName       = "/kurz.v1.AnalyticsService/ExportStats"
 	AnalyticsService_ListClicks_FullMethodName        = "/kurz.v1.AnalyticsService/ListClicks"
 	AnalyticsService_ListMisses_FullMethodName        = "/kurz.v1.AnalyticsService/ListMisses"
+	AnalyticsService_ExportMisses_FullMethodName      = "/kurz.v1.AnalyticsService/ExportMisses"
 )
 
 // AnalyticsServiceClient is the client API for AnalyticsService service.
@@ -54,9 +55,13 @@ type AnalyticsServiceClient interface {
 	ListClicks(ctx context.Context, in *ListClicksRequest, opts ...grpc.CallOption) (*ListClicksResponse, error)
 	// List the unknown paths that visitors ask for most
 	//
-	// It covers the workspace's own domains. Only the server's admin sees the
-	// default domain's.
+	// It covers the workspace's own domains, in this week and the four before.
+	// Only the server's admin sees the default domain's.
 	ListMisses(ctx context.Context, in *ListMissesRequest, opts ...grpc.CallOption) (*ListMissesResponse, error)
+	// Get the unknown paths as CSV
+	//
+	// Returns the 1,000 with the most visits.
+	ExportMisses(ctx context.Context, in *ExportMissesRequest, opts ...grpc.CallOption) (*httpbody.HttpBody, error)
 }
 
 type analyticsServiceClient struct {
@@ -117,6 +122,16 @@ func (c *analyticsServiceClient) ListMisses(ctx context.Context, in *ListMissesR
 	return out, nil
 }
 
+func (c *analyticsServiceClient) ExportMisses(ctx context.Context, in *ExportMissesRequest, opts ...grpc.CallOption) (*httpbody.HttpBody, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(httpbody.HttpBody)
+	err := c.cc.Invoke(ctx, AnalyticsService_ExportMisses_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // AnalyticsServiceServer is the server API for AnalyticsService service.
 // All implementations must embed UnimplementedAnalyticsServiceServer
 // for forward compatibility.
@@ -144,9 +159,13 @@ type AnalyticsServiceServer interface {
 	ListClicks(context.Context, *ListClicksRequest) (*ListClicksResponse, error)
 	// List the unknown paths that visitors ask for most
 	//
-	// It covers the workspace's own domains. Only the server's admin sees the
-	// default domain's.
+	// It covers the workspace's own domains, in this week and the four before.
+	// Only the server's admin sees the default domain's.
 	ListMisses(context.Context, *ListMissesRequest) (*ListMissesResponse, error)
+	// Get the unknown paths as CSV
+	//
+	// Returns the 1,000 with the most visits.
+	ExportMisses(context.Context, *ExportMissesRequest) (*httpbody.HttpBody, error)
 	mustEmbedUnimplementedAnalyticsServiceServer()
 }
 
@@ -171,6 +190,9 @@ func (UnimplementedAnalyticsServiceServer) ListClicks(context.Context, *ListClic
 }
 func (UnimplementedAnalyticsServiceServer) ListMisses(context.Context, *ListMissesRequest) (*ListMissesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListMisses not implemented")
+}
+func (UnimplementedAnalyticsServiceServer) ExportMisses(context.Context, *ExportMissesRequest) (*httpbody.HttpBody, error) {
+	return nil, status.Error(codes.Unimplemented, "method ExportMisses not implemented")
 }
 func (UnimplementedAnalyticsServiceServer) mustEmbedUnimplementedAnalyticsServiceServer() {}
 func (UnimplementedAnalyticsServiceServer) testEmbeddedByValue()                          {}
@@ -283,6 +305,24 @@ func _AnalyticsService_ListMisses_Handler(srv interface{}, ctx context.Context, 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AnalyticsService_ExportMisses_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ExportMissesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AnalyticsServiceServer).ExportMisses(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AnalyticsService_ExportMisses_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AnalyticsServiceServer).ExportMisses(ctx, req.(*ExportMissesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // AnalyticsService_ServiceDesc is the grpc.ServiceDesc for AnalyticsService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -309,6 +349,10 @@ var AnalyticsService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListMisses",
 			Handler:    _AnalyticsService_ListMisses_Handler,
+		},
+		{
+			MethodName: "ExportMisses",
+			Handler:    _AnalyticsService_ExportMisses_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -43,6 +43,7 @@ var serviceConfig = `{
         {"service": "kurz.v1.AnalyticsService"},
         {"service": "kurz.peer.v1.CountsService"},
         {"service": "kurz.peer.v1.RegionService"},
+        {"service": "kurz.peer.v1.PathService"},
         {"service": "kurz.peer.v1.PeerService", "method": "ChooseLinks"}
       ],
       "timeout": "10s",

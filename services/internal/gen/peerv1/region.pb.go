@@ -341,6 +341,103 @@ func (x *ReadRankingResponse) GetLinks() []*LinkRef {
 	return nil
 }
 
+type ReadMissesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Domains       []*OwnedDomain         `protobuf:"bytes,1,rep,name=domains,proto3" json:"domains,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadMissesRequest) Reset() {
+	*x = ReadMissesRequest{}
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadMissesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadMissesRequest) ProtoMessage() {}
+
+func (x *ReadMissesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadMissesRequest.ProtoReflect.Descriptor instead.
+func (*ReadMissesRequest) Descriptor() ([]byte, []int) {
+	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ReadMissesRequest) GetDomains() []*OwnedDomain {
+	if x != nil {
+		return x.Domains
+	}
+	return nil
+}
+
+type ReadMissesResponse struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Region string                 `protobuf:"bytes,1,opt,name=region,proto3" json:"region,omitempty"`
+	// One for each domain, in order, as in DomainMisses.
+	Tallies       [][]byte `protobuf:"bytes,2,rep,name=tallies,proto3" json:"tallies,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadMissesResponse) Reset() {
+	*x = ReadMissesResponse{}
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadMissesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadMissesResponse) ProtoMessage() {}
+
+func (x *ReadMissesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadMissesResponse.ProtoReflect.Descriptor instead.
+func (*ReadMissesResponse) Descriptor() ([]byte, []int) {
+	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ReadMissesResponse) GetRegion() string {
+	if x != nil {
+		return x.Region
+	}
+	return ""
+}
+
+func (x *ReadMissesResponse) GetTallies() [][]byte {
+	if x != nil {
+		return x.Tallies
+	}
+	return nil
+}
+
 type EraseInRegionRequest struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
 	Workspace      string                 `protobuf:"bytes,1,opt,name=workspace,proto3" json:"workspace,omitempty"`
@@ -352,7 +449,7 @@ type EraseInRegionRequest struct {
 
 func (x *EraseInRegionRequest) Reset() {
 	*x = EraseInRegionRequest{}
-	mi := &file_kurz_peer_v1_region_proto_msgTypes[6]
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -364,7 +461,7 @@ func (x *EraseInRegionRequest) String() string {
 func (*EraseInRegionRequest) ProtoMessage() {}
 
 func (x *EraseInRegionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_peer_v1_region_proto_msgTypes[6]
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -377,7 +474,7 @@ func (x *EraseInRegionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EraseInRegionRequest.ProtoReflect.Descriptor instead.
 func (*EraseInRegionRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{6}
+	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *EraseInRegionRequest) GetWorkspace() string {
@@ -410,7 +507,7 @@ type EraseInRegionResponse struct {
 
 func (x *EraseInRegionResponse) Reset() {
 	*x = EraseInRegionResponse{}
-	mi := &file_kurz_peer_v1_region_proto_msgTypes[7]
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -422,7 +519,7 @@ func (x *EraseInRegionResponse) String() string {
 func (*EraseInRegionResponse) ProtoMessage() {}
 
 func (x *EraseInRegionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_peer_v1_region_proto_msgTypes[7]
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -435,7 +532,7 @@ func (x *EraseInRegionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EraseInRegionResponse.ProtoReflect.Descriptor instead.
 func (*EraseInRegionResponse) Descriptor() ([]byte, []int) {
-	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{7}
+	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *EraseInRegionResponse) GetRegion() string {
@@ -449,7 +546,7 @@ var File_kurz_peer_v1_region_proto protoreflect.FileDescriptor
 
 const file_kurz_peer_v1_region_proto_rawDesc = "" +
 	"\n" +
-	"\x19kurz/peer/v1/region.proto\x12\fkurz.peer.v1\x1a\x1bbuf/validate/validate.proto\x1a\x19kurz/peer/v1/counts.proto\"\xb5\x01\n" +
+	"\x19kurz/peer/v1/region.proto\x12\fkurz.peer.v1\x1a\x1bbuf/validate/validate.proto\x1a\x19kurz/peer/v1/counts.proto\x1a\x19kurz/peer/v1/misses.proto\"\xb5\x01\n" +
 	"\x11ReadReportRequest\x12\x1c\n" +
 	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12)\n" +
 	"\x04link\x18\x02 \x01(\v2\x15.kurz.peer.v1.LinkRefR\x04link\x12\x1f\n" +
@@ -468,19 +565,26 @@ const file_kurz_peer_v1_region_proto_rawDesc = "" +
 	"\x12ReadRankingRequest\"Z\n" +
 	"\x13ReadRankingResponse\x12\x16\n" +
 	"\x06region\x18\x01 \x01(\tR\x06region\x12+\n" +
-	"\x05links\x18\x02 \x03(\v2\x15.kurz.peer.v1.LinkRefR\x05links\"\x9e\x01\n" +
+	"\x05links\x18\x02 \x03(\v2\x15.kurz.peer.v1.LinkRefR\x05links\"S\n" +
+	"\x11ReadMissesRequest\x12>\n" +
+	"\adomains\x18\x01 \x03(\v2\x19.kurz.peer.v1.OwnedDomainB\t\xbaH\x06\x92\x01\x03\x10\xe8\aR\adomains\"F\n" +
+	"\x12ReadMissesResponse\x12\x16\n" +
+	"\x06region\x18\x01 \x01(\tR\x06region\x12\x18\n" +
+	"\atallies\x18\x02 \x03(\fR\atallies\"\x9e\x01\n" +
 	"\x14EraseInRegionRequest\x12%\n" +
 	"\tworkspace\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\tworkspace\x126\n" +
 	"\x05links\x18\x02 \x03(\v2\x15.kurz.peer.v1.LinkRefB\t\xbaH\x06\x92\x01\x03\x10\xe8\aR\x05links\x12'\n" +
 	"\x0fwhole_workspace\x18\x03 \x01(\bR\x0ewholeWorkspace\"/\n" +
 	"\x15EraseInRegionResponse\x12\x16\n" +
-	"\x06region\x18\x01 \x01(\tR\x06region2\xf3\x02\n" +
+	"\x06region\x18\x01 \x01(\tR\x06region2\xc9\x03\n" +
 	"\rRegionService\x12T\n" +
 	"\n" +
 	"ReadReport\x12\x1f.kurz.peer.v1.ReadReportRequest\x1a .kurz.peer.v1.ReadReportResponse\"\x03\x90\x02\x01\x12T\n" +
 	"\n" +
 	"ReadTotals\x12\x1f.kurz.peer.v1.ReadTotalsRequest\x1a .kurz.peer.v1.ReadTotalsResponse\"\x03\x90\x02\x01\x12W\n" +
-	"\vReadRanking\x12 .kurz.peer.v1.ReadRankingRequest\x1a!.kurz.peer.v1.ReadRankingResponse\"\x03\x90\x02\x01\x12]\n" +
+	"\vReadRanking\x12 .kurz.peer.v1.ReadRankingRequest\x1a!.kurz.peer.v1.ReadRankingResponse\"\x03\x90\x02\x01\x12T\n" +
+	"\n" +
+	"ReadMisses\x12\x1f.kurz.peer.v1.ReadMissesRequest\x1a .kurz.peer.v1.ReadMissesResponse\"\x03\x90\x02\x01\x12]\n" +
 	"\rEraseInRegion\x12\".kurz.peer.v1.EraseInRegionRequest\x1a#.kurz.peer.v1.EraseInRegionResponse\"\x03\x90\x02\x02B9Z7github.com/kurz-links/kurz/services/internal/gen/peerv1b\x06proto3"
 
 var (
@@ -495,7 +599,7 @@ func file_kurz_peer_v1_region_proto_rawDescGZIP() []byte {
 	return file_kurz_peer_v1_region_proto_rawDescData
 }
 
-var file_kurz_peer_v1_region_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_kurz_peer_v1_region_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_kurz_peer_v1_region_proto_goTypes = []any{
 	(*ReadReportRequest)(nil),     // 0: kurz.peer.v1.ReadReportRequest
 	(*ReadReportResponse)(nil),    // 1: kurz.peer.v1.ReadReportResponse
@@ -503,28 +607,34 @@ var file_kurz_peer_v1_region_proto_goTypes = []any{
 	(*ReadTotalsResponse)(nil),    // 3: kurz.peer.v1.ReadTotalsResponse
 	(*ReadRankingRequest)(nil),    // 4: kurz.peer.v1.ReadRankingRequest
 	(*ReadRankingResponse)(nil),   // 5: kurz.peer.v1.ReadRankingResponse
-	(*EraseInRegionRequest)(nil),  // 6: kurz.peer.v1.EraseInRegionRequest
-	(*EraseInRegionResponse)(nil), // 7: kurz.peer.v1.EraseInRegionResponse
-	(*LinkRef)(nil),               // 8: kurz.peer.v1.LinkRef
+	(*ReadMissesRequest)(nil),     // 6: kurz.peer.v1.ReadMissesRequest
+	(*ReadMissesResponse)(nil),    // 7: kurz.peer.v1.ReadMissesResponse
+	(*EraseInRegionRequest)(nil),  // 8: kurz.peer.v1.EraseInRegionRequest
+	(*EraseInRegionResponse)(nil), // 9: kurz.peer.v1.EraseInRegionResponse
+	(*LinkRef)(nil),               // 10: kurz.peer.v1.LinkRef
+	(*OwnedDomain)(nil),           // 11: kurz.peer.v1.OwnedDomain
 }
 var file_kurz_peer_v1_region_proto_depIdxs = []int32{
-	8, // 0: kurz.peer.v1.ReadReportRequest.link:type_name -> kurz.peer.v1.LinkRef
-	8, // 1: kurz.peer.v1.ReadTotalsRequest.links:type_name -> kurz.peer.v1.LinkRef
-	8, // 2: kurz.peer.v1.ReadRankingResponse.links:type_name -> kurz.peer.v1.LinkRef
-	8, // 3: kurz.peer.v1.EraseInRegionRequest.links:type_name -> kurz.peer.v1.LinkRef
-	0, // 4: kurz.peer.v1.RegionService.ReadReport:input_type -> kurz.peer.v1.ReadReportRequest
-	2, // 5: kurz.peer.v1.RegionService.ReadTotals:input_type -> kurz.peer.v1.ReadTotalsRequest
-	4, // 6: kurz.peer.v1.RegionService.ReadRanking:input_type -> kurz.peer.v1.ReadRankingRequest
-	6, // 7: kurz.peer.v1.RegionService.EraseInRegion:input_type -> kurz.peer.v1.EraseInRegionRequest
-	1, // 8: kurz.peer.v1.RegionService.ReadReport:output_type -> kurz.peer.v1.ReadReportResponse
-	3, // 9: kurz.peer.v1.RegionService.ReadTotals:output_type -> kurz.peer.v1.ReadTotalsResponse
-	5, // 10: kurz.peer.v1.RegionService.ReadRanking:output_type -> kurz.peer.v1.ReadRankingResponse
-	7, // 11: kurz.peer.v1.RegionService.EraseInRegion:output_type -> kurz.peer.v1.EraseInRegionResponse
-	8, // [8:12] is the sub-list for method output_type
-	4, // [4:8] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	10, // 0: kurz.peer.v1.ReadReportRequest.link:type_name -> kurz.peer.v1.LinkRef
+	10, // 1: kurz.peer.v1.ReadTotalsRequest.links:type_name -> kurz.peer.v1.LinkRef
+	10, // 2: kurz.peer.v1.ReadRankingResponse.links:type_name -> kurz.peer.v1.LinkRef
+	11, // 3: kurz.peer.v1.ReadMissesRequest.domains:type_name -> kurz.peer.v1.OwnedDomain
+	10, // 4: kurz.peer.v1.EraseInRegionRequest.links:type_name -> kurz.peer.v1.LinkRef
+	0,  // 5: kurz.peer.v1.RegionService.ReadReport:input_type -> kurz.peer.v1.ReadReportRequest
+	2,  // 6: kurz.peer.v1.RegionService.ReadTotals:input_type -> kurz.peer.v1.ReadTotalsRequest
+	4,  // 7: kurz.peer.v1.RegionService.ReadRanking:input_type -> kurz.peer.v1.ReadRankingRequest
+	6,  // 8: kurz.peer.v1.RegionService.ReadMisses:input_type -> kurz.peer.v1.ReadMissesRequest
+	8,  // 9: kurz.peer.v1.RegionService.EraseInRegion:input_type -> kurz.peer.v1.EraseInRegionRequest
+	1,  // 10: kurz.peer.v1.RegionService.ReadReport:output_type -> kurz.peer.v1.ReadReportResponse
+	3,  // 11: kurz.peer.v1.RegionService.ReadTotals:output_type -> kurz.peer.v1.ReadTotalsResponse
+	5,  // 12: kurz.peer.v1.RegionService.ReadRanking:output_type -> kurz.peer.v1.ReadRankingResponse
+	7,  // 13: kurz.peer.v1.RegionService.ReadMisses:output_type -> kurz.peer.v1.ReadMissesResponse
+	9,  // 14: kurz.peer.v1.RegionService.EraseInRegion:output_type -> kurz.peer.v1.EraseInRegionResponse
+	10, // [10:15] is the sub-list for method output_type
+	5,  // [5:10] is the sub-list for method input_type
+	5,  // [5:5] is the sub-list for extension type_name
+	5,  // [5:5] is the sub-list for extension extendee
+	0,  // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_kurz_peer_v1_region_proto_init() }
@@ -533,13 +643,14 @@ func file_kurz_peer_v1_region_proto_init() {
 		return
 	}
 	file_kurz_peer_v1_counts_proto_init()
+	file_kurz_peer_v1_misses_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kurz_peer_v1_region_proto_rawDesc), len(file_kurz_peer_v1_region_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

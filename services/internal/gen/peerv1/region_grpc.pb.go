@@ -22,6 +22,7 @@ const (
 	RegionService_ReadReport_FullMethodName    = "/kurz.peer.v1.RegionService/ReadReport"
 	RegionService_ReadTotals_FullMethodName    = "/kurz.peer.v1.RegionService/ReadTotals"
 	RegionService_ReadRanking_FullMethodName   = "/kurz.peer.v1.RegionService/ReadRanking"
+	RegionService_ReadMisses_FullMethodName    = "/kurz.peer.v1.RegionService/ReadMisses"
 	RegionService_EraseInRegion_FullMethodName = "/kurz.peer.v1.RegionService/EraseInRegion"
 )
 
@@ -38,6 +39,8 @@ type RegionServiceClient interface {
 	ReadTotals(ctx context.Context, in *ReadTotalsRequest, opts ...grpc.CallOption) (*ReadTotalsResponse, error)
 	// Returns the links that were recently clicked most.
 	ReadRanking(ctx context.Context, in *ReadRankingRequest, opts ...grpc.CallOption) (*ReadRankingResponse, error)
+	// Returns the unknown paths that were recently asked for on some domains.
+	ReadMisses(ctx context.Context, in *ReadMissesRequest, opts ...grpc.CallOption) (*ReadMissesResponse, error)
 	// Does this region's part of CountsService.EraseClicks.
 	EraseInRegion(ctx context.Context, in *EraseInRegionRequest, opts ...grpc.CallOption) (*EraseInRegionResponse, error)
 }
@@ -80,6 +83,16 @@ func (c *regionServiceClient) ReadRanking(ctx context.Context, in *ReadRankingRe
 	return out, nil
 }
 
+func (c *regionServiceClient) ReadMisses(ctx context.Context, in *ReadMissesRequest, opts ...grpc.CallOption) (*ReadMissesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReadMissesResponse)
+	err := c.cc.Invoke(ctx, RegionService_ReadMisses_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *regionServiceClient) EraseInRegion(ctx context.Context, in *EraseInRegionRequest, opts ...grpc.CallOption) (*EraseInRegionResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(EraseInRegionResponse)
@@ -103,6 +116,8 @@ type RegionServiceServer interface {
 	ReadTotals(context.Context, *ReadTotalsRequest) (*ReadTotalsResponse, error)
 	// Returns the links that were recently clicked most.
 	ReadRanking(context.Context, *ReadRankingRequest) (*ReadRankingResponse, error)
+	// Returns the unknown paths that were recently asked for on some domains.
+	ReadMisses(context.Context, *ReadMissesRequest) (*ReadMissesResponse, error)
 	// Does this region's part of CountsService.EraseClicks.
 	EraseInRegion(context.Context, *EraseInRegionRequest) (*EraseInRegionResponse, error)
 	mustEmbedUnimplementedRegionServiceServer()
@@ -123,6 +138,9 @@ func (UnimplementedRegionServiceServer) ReadTotals(context.Context, *ReadTotalsR
 }
 func (UnimplementedRegionServiceServer) ReadRanking(context.Context, *ReadRankingRequest) (*ReadRankingResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReadRanking not implemented")
+}
+func (UnimplementedRegionServiceServer) ReadMisses(context.Context, *ReadMissesRequest) (*ReadMissesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReadMisses not implemented")
 }
 func (UnimplementedRegionServiceServer) EraseInRegion(context.Context, *EraseInRegionRequest) (*EraseInRegionResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method EraseInRegion not implemented")
@@ -202,6 +220,24 @@ func _RegionService_ReadRanking_Handler(srv interface{}, ctx context.Context, de
 	return interceptor(ctx, in, info, handler)
 }
 
+func _RegionService_ReadMisses_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReadMissesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RegionServiceServer).ReadMisses(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RegionService_ReadMisses_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RegionServiceServer).ReadMisses(ctx, req.(*ReadMissesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _RegionService_EraseInRegion_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(EraseInRegionRequest)
 	if err := dec(in); err != nil {
@@ -238,6 +274,10 @@ var RegionService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ReadRanking",
 			Handler:    _RegionService_ReadRanking_Handler,
+		},
+		{
+			MethodName: "ReadMisses",
+			Handler:    _RegionService_ReadMisses_Handler,
 		},
 		{
 			MethodName: "EraseInRegion",
