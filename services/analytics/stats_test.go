@@ -121,3 +121,36 @@ func TestKnownLinksAnswerWhileCreateIsDown(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAllTimeStartsTheSeriesAtTheFirstClick(t *testing.T) {
+	server, _ := newStats(t)
+	for interval, buckets := range map[string]int{"": 366, "month": 13} {
+		stats, err := server.GetLinkStats(as(t, "ours"), &kurzv1.GetLinkStatsRequest{Code: "sale", AllTime: true, Interval: interval})
+		check(t, err)
+		series := stats.GetSeries()
+		if len(series) != buckets || series[0].GetClicks() != 100 || series[len(series)-1].GetClicks() != 11 || stats.GetClicks() != 111 {
+			t.Errorf("by %q: %d clicks in %d buckets", interval, stats.GetClicks(), len(series))
+		}
+	}
+	for cause, req := range map[string]*kurzv1.GetLinkStatsRequest{
+		"from or to": {From: timestamppb.New(noon)}, "no period before": {ComparePrevious: true}, "use interval=day": {Interval: "hour"},
+	} {
+		req.Code, req.AllTime = "sale", true
+		if _, err := server.GetLinkStats(as(t, "ours"), req); status.Code(err) != codes.InvalidArgument || !strings.Contains(err.Error(), cause) {
+			t.Errorf("got %v, want a refusal that says %q", err, cause)
+		}
+	}
+}
+
+func TestPreviousPeriodIsInTheReplyAndTheCSV(t *testing.T) {
+	server, _ := newStats(t)
+	file, err := server.ExportStats(as(t, "ours"), &kurzv1.ExportStatsRequest{
+		Code: "sale", From: timestamppb.New(noon), To: timestamppb.New(noon.Add(time.Hour)), Interval: "hour", ComparePrevious: true,
+	})
+	check(t, err)
+	for _, row := range []string{"\ntotal,,1,2,", "\nprevious_total,,10,20,", "\nprevious_hour,2026-03-15T11:00:00Z,10,20,\n"} {
+		if !strings.Contains(string(file.GetData()), row) {
+			t.Errorf("%q is not in %s", row, file.GetData())
+		}
+	}
+}
