@@ -86,9 +86,11 @@ func (s linkSuite) wantTags(t *testing.T, workspace string, limit int, want ...s
 
 func (s linkSuite) conditionsSelectLinks(t *testing.T) {
 	all := s.insertEach(t, "where",
-		func(l *link.Link) { l.Tags, l.OwnerID = []string{"Red", "big"}, "ann" },
+		func(l *link.Link) { l.Tags, l.OwnerID, l.Campaign = []string{"Red", "big"}, "ann", "Spring" },
 		func(l *link.Link) { l.Tags, l.Domain = []string{"red"}, "go.example" },
-		func(l *link.Link) { l.OwnerID, l.URL = "ann", "https://xn--bcher-kva.example/caf%C3%A9" },
+		func(l *link.Link) {
+			l.OwnerID, l.Campaign, l.URL = "ann", "Spring sale", "https://xn--bcher-kva.example/caf%C3%A9"
+		},
 		func(l *link.Link) { l.Tags, l.OwnerID, l.Disabled = []string{"BIG", "red", "reddish"}, "anna", true },
 		tagged("reddish"))
 	s.insertEach(t, "where1", func(l *link.Link) { l.Tags, l.OwnerID = []string{"red", "big"}, "ann" })
@@ -96,17 +98,19 @@ func (s linkSuite) conditionsSelectLinks(t *testing.T) {
 		query store.ListQuery
 		want  []link.Link
 	}{
-		"a tag":                 {store.ListQuery{Tags: []string{"RED"}}, []link.Link{all[0], all[1], all[3]}},
-		"two tags":              {store.ListQuery{Tags: []string{"red", "big"}}, []link.Link{all[0], all[3]}},
-		"a part of a tag":       {store.ListQuery{Tags: []string{"re"}}, nil},
-		"an owner":              {store.ListQuery{Owner: "ann"}, []link.Link{all[0], all[2]}},
-		"a tag and an owner":    {store.ListQuery{Tags: []string{"big"}, Owner: "anna"}, all[3:4]},
-		"a tag between dates":   {store.ListQuery{Tags: []string{"red"}, CreatedFrom: all[2].CreatedAt, CreatedTo: all[0].CreatedAt}, all[1:2]},
-		"a domain":              {store.ListQuery{Domain: new("go.example")}, all[1:2]},
-		"the default domain":    {store.ListQuery{Domain: new(""), Tags: []string{"red"}}, []link.Link{all[0], all[3]}},
-		"a trait":               {store.ListQuery{Trait: link.IsDisabled}, all[3:4]},
-		"inside a word":         {store.ListQuery{Words: link.SearchWords("DDIS")}, all[3:]},
-		"as a browser shows it": {store.ListQuery{Words: link.SearchWords("Bücher.example/café")}, all[2:3]},
+		"a tag":                    {store.ListQuery{Tags: []string{"RED"}}, []link.Link{all[0], all[1], all[3]}},
+		"two tags":                 {store.ListQuery{Tags: []string{"red", "big"}}, []link.Link{all[0], all[3]}},
+		"a part of a tag":          {store.ListQuery{Tags: []string{"re"}}, nil},
+		"an owner":                 {store.ListQuery{Owner: "ann"}, []link.Link{all[0], all[2]}},
+		"a campaign":               {store.ListQuery{Campaign: "Spring"}, all[:1]},
+		"a campaign in lower case": {store.ListQuery{Campaign: "spring"}, nil},
+		"a tag and an owner":       {store.ListQuery{Tags: []string{"big"}, Owner: "anna"}, all[3:4]},
+		"a tag between dates":      {store.ListQuery{Tags: []string{"red"}, CreatedFrom: all[2].CreatedAt, CreatedTo: all[0].CreatedAt}, all[1:2]},
+		"a domain":                 {store.ListQuery{Domain: new("go.example")}, all[1:2]},
+		"the default domain":       {store.ListQuery{Domain: new(""), Tags: []string{"red"}}, []link.Link{all[0], all[3]}},
+		"a trait":                  {store.ListQuery{Trait: link.IsDisabled}, all[3:4]},
+		"inside a word":            {store.ListQuery{Words: link.SearchWords("DDIS")}, all[3:]},
+		"as a browser shows it":    {store.ListQuery{Words: link.SearchWords("Bücher.example/café")}, all[2:3]},
 	} {
 		c.query.Workspace = "where"
 		s.wantSelected(t, name, c.query, c.want...)
@@ -183,9 +187,9 @@ func (s linkSuite) refusedWritesLeaveNoTags(t *testing.T) {
 // onlyLinksWithTheTermAreRead tells an index from a scan by the end of the list. After a full page, a scan can't
 // know that none of the older links match.
 func (s linkSuite) onlyLinksWithTheTermAreRead(t *testing.T) {
-	all := s.insertEach(t, "narrow", func(l *link.Link) { l.Tags, l.OwnerID = []string{"rare"}, "ann" }, tagged("common"))
+	all := s.insertEach(t, "narrow", func(l *link.Link) { l.Tags, l.OwnerID, l.Campaign = []string{"rare"}, "ann", "rare" }, tagged("common"))
 	s.wantListed(t, "narrow", 10, all...)
-	for _, q := range []store.ListQuery{{Tags: []string{"rare"}}, {Owner: "ann"}} {
+	for _, q := range []store.ListQuery{{Tags: []string{"rare"}}, {Owner: "ann"}, {Campaign: "rare"}} {
 		q.Workspace, q.Limit = "narrow", 1
 		wantEventually(t, "the only page", store.Page{Links: all[:1]}, func() store.Page {
 			page, err := s.links.List(t.Context(), q)
