@@ -12,8 +12,10 @@ const (
 	Device
 	Region
 	Variant
-	// Link is only in a workspace's parts. Its names come from LinkName.
+	// Link is not in a link's own parts. Its names come from LinkName.
 	Link
+	// Campaign is the one that the link had at the time of the click. It is not in a campaign's own parts.
+	Campaign
 
 	dimensions
 )
@@ -41,6 +43,77 @@ func (a *Audience) Shares(d Dimension) (named []Share, other, unnamed int64) {
 	}
 	SortShares(named)
 	return named, b.other, unnamed
+}
+
+// Top returns the first n of the named shares that Shares would, without sorting the others. complete is
+// false if the breakdown has dropped names.
+func (a *Audience) Top(d Dimension, n int) (top []Share, complete bool) {
+	b := &a.breakdowns[d]
+	var last Share
+	for _, e := range b.entries {
+		if n > 0 && compareShares(e.Share, last) < 0 {
+			if top = append(top, e.Share); len(top) == 2*n {
+				SortShares(top)
+				top, last = top[:n], top[n-1]
+			}
+		}
+	}
+	SortShares(top)
+	return top[:min(len(top), n)], b.other == 0
+}
+
+// add adds the audience of a part.
+func (a *Audience) add(p *part) error { return a.addWithTopLinks(p, 0) }
+
+// addWithTopLinks is add for a query with that value of Query.TopLinks.
+func (a *Audience) addWithTopLinks(p *part, topLinks int) error {
+	counts := sum(p.buckets)
+	r := reader{rest: p.audience}
+	a.mergeFrom(&r, counts, topLinks)
+	switch campaigns := &a.breakdowns[Campaign]; {
+	case counts.Clicks == 0:
+	case p.tag.is(campaignTag):
+		campaigns.add(p.tag[1:], counts.Clicks, counts.Clicks, roomOf(Campaign))
+	case len(p.campaigns) > 0:
+		r.rest = p.campaigns
+		campaigns.mergeFrom(&r, roomOf(Campaign))
+	}
+	return r.err()
+}
+
+// mergeFrom adds what appendTo wrote for an audience with these counts. Unless topLinks is 0, it may leave the
+// end unread.
+func (a *Audience) mergeFrom(r *reader, counts Counts, topLinks int) {
+	a.Counts = a.Counts.Plus(counts)
+	if counts.Clicks == 0 {
+		return
+	}
+	a.visitors.mergeFrom(r)
+	for d := range Link {
+		a.breakdowns[d].mergeFrom(r, roomOf(d))
+	}
+	a.breakdowns[Link].mergeLinksFrom(r, counts.Clicks, topLinks)
+}
+
+// appendTo writes all but the counts and the campaigns.
+func (a *Audience) appendTo(dst []byte) []byte {
+	if a.Counts.Clicks == 0 {
+		return dst
+	}
+	dst = a.visitors.appendTo(dst)
+	for d := range Link + 1 {
+		dst = a.breakdowns[d].appendTo(dst, roomOf(d))
+	}
+	return dst
+}
+
+// shrink trims each breakdown to its room divided by divisor.
+func (a *Audience) shrink(divisor int) {
+	for d := range dimensions {
+		r := roomOf(d)
+		r.units /= divisor
+		a.breakdowns[d].trim(r)
+	}
 }
 
 func (a *Audience) reset() {

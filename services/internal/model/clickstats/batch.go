@@ -1,6 +1,7 @@
 package clickstats
 
 import (
+	"bytes"
 	"encoding/binary"
 	"iter"
 	"math"
@@ -19,9 +20,12 @@ type Point struct {
 	Minute uint32
 	// Visitor is a uniform hash, or 0 if there is none.
 	Visitor uint32
-	// Labels has one label for each dimension. The store fills in the one for Link.
+	// Labels has one label for each dimension. The store fills in the one for Link. A bot needs only the
+	// one for Campaign.
 	Labels [dimensions]Label
 	Bot    bool
+	// Role is filled in by the store.
+	Role Role
 }
 
 // Hit is one click.
@@ -108,10 +112,18 @@ func ParseLinkName(name string) link.Ref {
 	return link.Ref{Domain: domain, Code: code}
 }
 
-// AppendTo appends b's encoding to dst. That is the number of names, the names, and then for each hit:
-// its domain, code and workspace, its minute and visitor in four bytes each, a byte that is 1 for a
-// bot, and its labels.
+const (
+	// batchMark comes before the version of an encoded batch. Version 1 has neither, and no campaigns. It
+	// would read the mark as a list with the empty name, which it never wrote.
+	batchMark    = "\x01\x00"
+	batchVersion = 2
+)
+
+// AppendTo appends b's encoding to dst. That is its version, the number of names, the names, and then for
+// each hit: its domain, code and workspace, its minute and visitor in four bytes each, a byte that is 1
+// for a bot, and its labels except the one for Link.
 func (b *Batch) AppendTo(dst []byte) []byte {
+	dst = append(append(dst, batchMark...), batchVersion)
 	dst = binary.AppendUvarint(dst, uint64(len(b.Names.list)))
 	for _, name := range b.Names.list {
 		dst = appendString(dst, name)
@@ -126,6 +138,7 @@ func (b *Batch) AppendTo(dst []byte) []byte {
 		for _, label := range h.Point.Labels[:Link] {
 			dst = binary.AppendUvarint(dst, uint64(label))
 		}
+		dst = binary.AppendUvarint(dst, uint64(h.Point.Labels[Campaign]))
 	}
 	return dst
 }
@@ -134,7 +147,13 @@ func (b *Batch) AppendTo(dst []byte) []byte {
 func (b *Batch) Decode(encoded []byte) error {
 	b.Names.Reset()
 	b.Hits = b.Hits[:0]
+	encoded, hasCampaigns := bytes.CutPrefix(encoded, []byte(batchMark))
 	r := reader{rest: encoded}
+	if hasCampaigns {
+		if err := r.version(batchVersion); err != nil {
+			return err
+		}
+	}
 	for n := r.size(); n > 0 && !r.damaged; n-- {
 		b.Names.Add(r.text())
 	}
@@ -146,6 +165,9 @@ func (b *Batch) Decode(encoded []byte) error {
 		}
 		for d := range Link {
 			h.Point.Labels[d] = Label(r.below(b.Names.Len()))
+		}
+		if hasCampaigns {
+			h.Point.Labels[Campaign] = Label(r.below(b.Names.Len()))
 		}
 		b.Hits = append(b.Hits, h)
 	}

@@ -8,13 +8,23 @@ import (
 )
 
 const (
-	// A stored breakdown has room for maxUnits. A name takes one unit for every unitBytes of its
-	// length, rounded up.
-	maxUnits  = 256
-	unitBytes = 64
+	// maxUnits is the room of a stored breakdown. The one by link has maxLinkUnits, so that a query can ask
+	// for 1,000 top links.
+	maxUnits     = 256
+	maxLinkUnits = 1100
 	// maxEntries bounds a breakdown while parts are merged into it.
 	maxEntries = 8192
 )
+
+// room limits a stored breakdown. A name takes one unit for every unitBytes of its length, rounded up.
+type room struct{ units, unitBytes int }
+
+func roomOf(d Dimension) room {
+	if d == Link {
+		return room{units: maxLinkUnits, unitBytes: 128}
+	}
+	return room{units: maxUnits, unitBytes: 64}
+}
 
 // Share is one line of a breakdown.
 type Share struct {
@@ -23,13 +33,13 @@ type Share struct {
 }
 
 // SortShares puts the most clicks first, and equals by name.
-func SortShares(shares []Share) {
-	slices.SortFunc(shares, func(a, b Share) int {
-		if a.Clicks != b.Clicks {
-			return cmp.Compare(b.Clicks, a.Clicks)
-		}
-		return strings.Compare(a.Name, b.Name)
-	})
+func SortShares(shares []Share) { slices.SortFunc(shares, compareShares) }
+
+func compareShares(a, b Share) int {
+	if a.Clicks != b.Clicks {
+		return cmp.Compare(b.Clicks, a.Clicks)
+	}
+	return strings.Compare(a.Name, b.Name)
 }
 
 // entry counts the clicks that a name got while it was in the breakdown. So its count may be too low,
@@ -41,8 +51,6 @@ type entry struct {
 	// entries.
 	weight int64
 }
-
-func (e *entry) units() int { return 1 + (len(e.Name)-1)/unitBytes }
 
 // breakdown counts clicks by name. Clicks with no name are not in it.
 type breakdown struct {
@@ -58,11 +66,11 @@ func (b *breakdown) reset() {
 	clear(b.index)
 }
 
-func (b *breakdown) add(name []byte, clicks, weight int64) {
+func (b *breakdown) add(name []byte, clicks, weight int64, limit room) {
 	at, found := b.find(name)
 	if !found {
 		if len(b.entries) >= maxEntries {
-			b.trim()
+			b.trim(limit)
 		}
 		at = len(b.entries)
 		b.entries = append(b.entries, entry{Share: Share{Name: string(name)}})
@@ -131,9 +139,16 @@ func (b *breakdown) moveToOther(matches func(entry) bool) bool {
 }
 
 // fitting returns how many of the first entries fit in the given units, and how many units they use.
-func fitting(entries []entry, units int) (n, used int) {
-	for ; n < len(entries) && used+entries[n].units() <= units; n++ {
-		used += entries[n].units()
+func (r room) fitting(entries []entry, units int) (n, used int) {
+	for ; n < len(entries); n++ {
+		size := 1
+		if length := len(entries[n].Name); length > r.unitBytes {
+			size += (length - 1) / r.unitBytes
+		}
+		if used+size > units {
+			break
+		}
+		used += size
 	}
 	return n, used
 }
@@ -141,8 +156,8 @@ func fitting(entries []entry, units int) (n, used int) {
 // trim drops names until the rest fit. Half of the room goes to the highest weights, so that a name
 // with a large share gets in even if its clicks come late and few at a time. The rest goes to the most
 // clicks, so that a later flood of names can't push out one that was big.
-func (b *breakdown) trim() {
-	if n, _ := fitting(b.entries, maxUnits); n == len(b.entries) {
+func (b *breakdown) trim(limit room) {
+	if n, _ := limit.fitting(b.entries, limit.units); n == len(b.entries) {
 		return
 	}
 	clear(b.index)
@@ -158,21 +173,23 @@ func (b *breakdown) trim() {
 			heavier++
 		}
 	}
-	if heavier > maxUnits {
+	if heavier > limit.units {
 		b.keep(several)
 	}
 
 	slices.SortFunc(b.entries, func(x, y entry) int { return cmp.Compare(y.weight, x.weight) })
-	heavy, used := fitting(b.entries, maxUnits/2)
+	heavy, used := limit.fitting(b.entries, limit.units/2)
 	rest := b.entries[heavy:]
 	cut := rest[0].weight
-	slices.SortFunc(rest, func(x, y entry) int { return cmp.Compare(y.Clicks, x.Clicks) })
-	big, _ := fitting(rest, maxUnits-used)
+	slices.SortFunc(rest, mostClicksFirst)
+	big, _ := limit.fitting(rest, limit.units-used)
 	b.keep(heavy + big)
 	for i := range b.entries {
 		b.entries[i].weight = max(b.entries[i].weight-cut, 0)
 	}
 }
+
+func mostClicksFirst(x, y entry) int { return cmp.Compare(y.Clicks, x.Clicks) }
 
 // keep drops all but the first n entries, and adds their clicks to other.
 func (b *breakdown) keep(n int) {
@@ -184,9 +201,13 @@ func (b *breakdown) keep(n int) {
 
 // appendTo trims b, and writes twice the number of entries and then each name and its clicks. If names
 // were dropped, that first number is one higher, other follows it, and each entry ends with its
-// weight.
-func (b *breakdown) appendTo(dst []byte) []byte {
-	b.trim()
+// weight. Over maxUnits entries are written with the most clicks first.
+func (b *breakdown) appendTo(dst []byte, limit room) []byte {
+	b.trim(limit)
+	if len(b.entries) > maxUnits {
+		slices.SortFunc(b.entries, mostClicksFirst)
+		clear(b.index)
+	}
 	if b.other == 0 {
 		dst = binary.AppendUvarint(dst, uint64(2*len(b.entries)))
 	} else {
@@ -202,18 +223,61 @@ func (b *breakdown) appendTo(dst []byte) []byte {
 	return dst
 }
 
-func (b *breakdown) mergeFrom(r *reader) {
+// storedBreakdown is a breakdown that is being read. Its entries follow in the reader.
+type storedBreakdown struct {
+	entries int
+	trimmed bool
+	other   int64
+}
+
+func (r *reader) breakdown() storedBreakdown {
 	header := r.size()
-	trimmed := header%2 == 1
-	if trimmed {
-		b.other += r.number()
+	s := storedBreakdown{entries: header / 2, trimmed: header%2 == 1}
+	if s.trimmed {
+		s.other = r.number()
 	}
-	for n := header / 2; n > 0 && !r.damaged; n-- {
-		name, clicks := r.take(r.size()), r.number()
-		weight := clicks
-		if trimmed {
-			weight = r.number()
+	return s
+}
+
+func (s storedBreakdown) next(r *reader) (name []byte, clicks, weight int64) {
+	name, clicks = r.take(r.size()), r.number()
+	if s.trimmed {
+		return name, clicks, r.number()
+	}
+	return name, clicks, clicks
+}
+
+func (b *breakdown) mergeFrom(r *reader, limit room) {
+	stored := r.breakdown()
+	b.other += stored.other
+	for n := stored.entries; n > 0 && !r.damaged; n-- {
+		name, clicks, weight := stored.next(r)
+		b.add(name, clicks, weight, limit)
+	}
+}
+
+// mergeLinksFrom is mergeFrom for the breakdown by link of that many clicks. Once b is large, a query for a few
+// top links only takes the links at the start of a long breakdown, and adds the others to other.
+func (b *breakdown) mergeLinksFrom(r *reader, clicks int64, topLinks int) {
+	ahead := *r
+	stored, head := ahead.breakdown(), max(topLinks, maxUnits)
+	if topLinks == 0 || stored.entries <= head || len(b.entries)+stored.entries <= 2*maxLinkUnits {
+		b.mergeFrom(r, roomOf(Link))
+		return
+	}
+	*r = ahead
+	// Links with no more clicks than the first that is left out are no better candidates than that one.
+	var cutoff int64
+	for range head + 1 {
+		_, cutoff, _ = stored.next(&ahead)
+	}
+	for i := 0; i < head && !r.damaged; i++ {
+		name, own, weight := stored.next(r)
+		if i >= topLinks && own <= cutoff {
+			break
 		}
-		b.add(name, clicks, weight)
+		b.add(name, own, weight, roomOf(Link))
+		clicks -= own
 	}
+	b.other += clicks
 }

@@ -140,7 +140,7 @@ func TestCutPartsAreAnError(t *testing.T) {
 	whole := referred(1, "a", "b")
 	for n := 1; n < len(whole); n++ {
 		// The second is cut inside a part whose length is right.
-		for _, parts := range []Parts{whole[:n], appendPart(nil, whole[1:n])} {
+		for _, parts := range []Parts{whole[:n], append(Parts{byte(n - 1)}, whole[1:n]...)} {
 			if err := NewBuilder(Query{Span: Span{0, 9}}).AddPeriod(parts); !errors.Is(err, envelope.ErrDamaged) {
 				t.Errorf("%d bytes: got %v", n, err)
 			}

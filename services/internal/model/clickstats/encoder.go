@@ -15,12 +15,14 @@ type Encoder struct {
 	seen      []Label
 	hashes    []byte
 	breakdown breakdown
-	body      []byte
+	part      part
 	parts     Parts
+	// alike and unlike divide the points of a minute that need several parts.
+	alike, unlike []Point
 }
 
-// ByHour yields the start of each hour that has points, with one part for each of its minutes that has
-// any. The parts are valid until the next iteration. ByHour sorts points.
+// ByHour yields the start of each hour that has points, with one part for each of its minutes and
+// tags. The parts are valid until the next iteration. ByHour sorts points.
 func (e *Encoder) ByHour(points []Point, names *Names) iter.Seq2[Minute, Parts] {
 	return func(yield func(Minute, Parts) bool) {
 		for i := 1; i < len(points); i++ {
@@ -38,7 +40,7 @@ func (e *Encoder) ByHour(points []Point, names *Names) iter.Seq2[Minute, Parts] 
 			for end < len(points) && points[end].Minute == minute {
 				end++
 			}
-			e.parts = appendPart(e.parts, e.encodeMinute(points[first:end], names))
+			e.encodeMinute(points[first:end], names)
 			if end == len(points) || points[end].Minute/60 != minute/60 {
 				if !yield(Minute(minute).Floor(Hour), e.parts) {
 					return
@@ -49,7 +51,31 @@ func (e *Encoder) ByHour(points []Point, names *Names) iter.Seq2[Minute, Parts] 
 	}
 }
 
-func (e *Encoder) encodeMinute(points []Point, names *Names) []byte {
+// encodeMinute appends a part for each tag. It does not change points, which other readers may be using.
+func (e *Encoder) encodeMinute(points []Point, names *Names) {
+	for {
+		first, same := points[0], 1
+		for same < len(points) && first.sameTag(&points[same]) {
+			same++
+		}
+		if same == len(points) {
+			e.encodePart(points, names)
+			return
+		}
+		e.alike, e.unlike = e.alike[:0], e.unlike[:0]
+		for i := range points {
+			if first.sameTag(&points[i]) {
+				e.alike = append(e.alike, points[i])
+			} else {
+				e.unlike = append(e.unlike, points[i])
+			}
+		}
+		e.encodePart(e.alike, names)
+		points = e.unlike
+	}
+}
+
+func (e *Encoder) encodePart(points []Point, names *Names) {
 	var (
 		counts Counts
 		last   uint32
@@ -71,37 +97,41 @@ func (e *Encoder) encodeMinute(points []Point, names *Names) []byte {
 			named[d] |= label
 		}
 	}
-	e.body = appendBuckets(e.body[:0], Bucket{Start: Minute(points[0].Minute), Counts: counts})
-	if counts.Clicks == 0 {
-		return e.body
-	}
-	e.appendVisitors()
-	for d := range dimensions {
-		b := &e.breakdown
-		b.entries, b.other = b.entries[:0], 0
-		if named[d] != 0 {
-			e.count(points, d, names)
+	p := &e.part
+	p.buckets = append(p.buckets[:0], Bucket{Start: Minute(points[0].Minute), Counts: counts})
+	p.tag, p.campaigns, p.audience = points[0].appendTag(p.tag[:0], names), p.campaigns[:0], p.audience[:0]
+	if counts.Clicks > 0 {
+		p.audience = e.appendVisitors(p.audience)
+		for d := range Link + 1 {
+			if named[d] == 0 {
+				p.audience = append(p.audience, 0)
+			} else {
+				p.audience = e.count(points, d, names).appendTo(p.audience, roomOf(d))
+			}
 		}
-		e.body = b.appendTo(e.body)
+		if named[Campaign] != 0 && !p.tag.is(campaignTag) {
+			p.campaigns = e.count(points, Campaign, names).appendTo(p.campaigns, roomOf(Campaign))
+		}
 	}
-	return e.body
+	e.parts = p.appendTo(e.parts)
 }
 
 // appendVisitors writes the visitors as a sketch. A short list of hashes is written with its
 // duplicates, which merging removes.
-func (e *Encoder) appendVisitors() {
+func (e *Encoder) appendVisitors(dst []byte) []byte {
 	if len(e.hashes) <= denseBytes {
-		e.body = append(binary.AppendUvarint(e.body, uint64(len(e.hashes)/4+1)), e.hashes...)
-		return
+		return append(binary.AppendUvarint(dst, uint64(len(e.hashes)/4+1)), e.hashes...)
 	}
 	var s sketch
 	for hash := range slices.Chunk(e.hashes, 4) {
 		s.add(binary.LittleEndian.Uint32(hash))
 	}
-	e.body = s.appendTo(e.body)
+	return s.appendTo(dst)
 }
 
-func (e *Encoder) count(points []Point, d Dimension, names *Names) {
+// count returns a breakdown, which is valid until the next call.
+func (e *Encoder) count(points []Point, d Dimension, names *Names) *breakdown {
+	e.breakdown.entries, e.breakdown.other = e.breakdown.entries[:0], 0
 	perLabel, seen := e.perLabel, e.seen[:0]
 	for i := range points {
 		if label := points[i].Labels[d]; label != 0 && !points[i].Bot {
@@ -117,4 +147,5 @@ func (e *Encoder) count(points []Point, d Dimension, names *Names) {
 		perLabel[label] = 0
 	}
 	e.seen = seen
+	return &e.breakdown
 }

@@ -8,15 +8,15 @@ import (
 )
 
 // NoClicks returns one part without any click, for a stored value that must not be empty.
-func NoClicks() Parts { return appendPart(nil, appendBuckets(nil)) }
+func NoClicks() Parts { return new(part).appendTo(nil) }
 
-// Subtract returns a workspace's parts without the clicks of a link. p must include exactly the
+// Subtract returns the parts of a workspace or a group without the clicks of a link. p must include exactly the
 // clicks in own, with buckets of the same length, so the same clicks must not be subtracted twice.
 //
 // The link's visitors stay in the parts that also have other links' clicks, because a sketch does
 // not say which other links they clicked. The result is p itself if nothing changes.
 func (p Parts) Subtract(ref link.Ref, own Parts) (Parts, error) {
-	return removal{name: LinkName(ref), included: true}.apply(p, own)
+	return removal{name: LinkName(ref), domain: ref.Domain, included: true}.apply(p, own)
 }
 
 // Erase is Subtract for a caller that may repeat it, or does not know which of the clicks in own p
@@ -24,13 +24,13 @@ func (p Parts) Subtract(ref link.Ref, own Parts) (Parts, error) {
 // there. Elsewhere the clicks stay, and the names that may be the link's alone are counted as other.
 // Bots always stay, because no breakdown has them.
 func (p Parts) Erase(ref link.Ref, own Parts) (Parts, error) {
-	return removal{name: LinkName(ref)}.apply(p, own)
+	return removal{name: LinkName(ref), domain: ref.Domain}.apply(p, own)
 }
 
 // Span returns the minutes from p's first bucket to its last. It is empty if p has none.
 func (p Parts) Span() (span Span, err error) {
-	err = p.each(func(buckets []Bucket, _ []byte) error {
-		for _, b := range buckets {
+	err = p.each(func(part *part) error {
+		for _, b := range part.buckets {
 			if span == (Span{}) {
 				span.From = b.Start
 			}
@@ -41,30 +41,51 @@ func (p Parts) Span() (span Span, err error) {
 	return span, err
 }
 
-// removal takes one link out of a workspace's parts.
+// ByCampaign divides a link's parts by the campaigns that it had. exact is false if some parts are listed under
+// a campaign although they have other clicks too, because they have lost their tags.
+func (p Parts) ByCampaign() (campaigns map[string]Parts, exact bool, err error) {
+	campaigns, exact = map[string]Parts{}, true
+	err = p.each(func(part *part) error {
+		if part.tag.is(campaignTag) {
+			name := string(part.tag[1:])
+			campaigns[name] = part.appendTo(campaigns[name])
+		}
+		if len(part.campaigns) == 0 {
+			return nil
+		}
+		var mixed breakdown
+		r := reader{rest: part.campaigns}
+		mixed.mergeFrom(&r, roomOf(Campaign))
+		for _, e := range mixed.entries {
+			campaigns[e.Name], exact = part.appendTo(campaigns[e.Name]), false
+		}
+		return r.err()
+	})
+	return campaigns, exact, err
+}
+
+// removal takes one link out of a workspace's parts. A campaign's or a domain's are treated alike.
 type removal struct {
 	// name is the link's LinkName.
-	name string
+	name, domain string
 	// included says that the workspace's parts are known to include the link's.
 	included bool
 }
 
-// splitPart is one part with at least one bucket. Its audience is still encoded.
+// splitPart is one part with at least one bucket.
 type splitPart struct {
-	buckets  []Bucket
-	audience []byte
+	part
+
 	// own is set for a part of the link, and not of the workspace.
 	own bool
 }
 
-func (s splitPart) appendTo(dst Parts) Parts {
-	return appendPart(dst, append(appendBuckets(nil, s.buckets...), s.audience...))
-}
-
 func (p Parts) split(dst []splitPart, own bool) ([]splitPart, error) {
-	err := p.each(func(buckets []Bucket, audience []byte) error {
-		if len(buckets) > 0 {
-			dst = append(dst, splitPart{slices.Clone(buckets), audience, own})
+	err := p.each(func(next *part) error {
+		if len(next.buckets) > 0 {
+			s := splitPart{*next, own}
+			s.buckets = slices.Clone(next.buckets)
+			dst = append(dst, s)
 		}
 		return nil
 	})
@@ -107,28 +128,38 @@ func (r removal) appendGroup(dst Parts, group []splitPart) (_ Parts, changed boo
 	var own, shared merger
 	for _, part := range group {
 		if part.own {
-			if err := own.add(part); err != nil {
+			if err := own.add(&part.part); err != nil {
 				return nil, false, err
 			}
 		}
 	}
-	// shared is the sum of the parts that may have clicks of the link.
-	var otherVisitors sketch
+	keptApart := r.domain == "" || slices.ContainsFunc(group, func(p splitPart) bool { return p.tag.names(domainTag, r.domain) })
+	// shared is the sum of the parts that may have clicks of the link. It keeps their tag if they all have the same.
+	var (
+		otherVisitors sketch
+		sharedTag     tag
+	)
 	for _, part := range group {
 		if part.own {
 			continue
 		}
 		var a Audience
-		if err := a.merge(sum(part.buckets), part.audience); err != nil {
+		if err := a.add(&part.part); err != nil {
 			return nil, false, err
 		}
 		named := a.breakdowns[Link].clicks(r.name)
 		mayHaveBots := r.included && a.Counts.Bots > 0 && own.audience.Counts.Bots > 0
-		if named == 0 && a.breakdowns[Link].other == 0 && !mayHaveBots {
+		otherDomain := part.tag.is(domainTag) && !part.tag.names(domainTag, r.domain) || part.tag.is(otherDomainsTag) && keptApart
+		if named == 0 && (otherDomain || a.breakdowns[Link].other == 0 && !mayHaveBots) {
 			dst = part.appendTo(dst)
 			continue
 		}
-		if err := shared.add(part); err != nil {
+		if len(shared.buckets) == 0 {
+			sharedTag = part.tag
+		} else if !sharedTag.equal(part.tag) {
+			sharedTag = nil
+		}
+		if err := shared.add(&part.part); err != nil {
 			return nil, false, err
 		}
 		if named < a.Counts.Clicks {
@@ -141,14 +172,9 @@ func (r removal) appendGroup(dst Parts, group []splitPart) (_ Parts, changed boo
 	shared.buckets = slices.DeleteFunc(shared.buckets, func(b Bucket) bool { return b.Counts == Counts{} })
 	if len(shared.buckets) > 0 {
 		shared.audience.Counts = sum(shared.buckets)
-		dst = splitPart{buckets: shared.buckets, audience: shared.audience.appendTo(nil)}.appendTo(dst)
+		dst = shared.appendTo(dst, sharedTag)
 	}
 	return dst, changed, nil
-}
-
-func (m *merger) add(part splitPart) error {
-	m.buckets = append(m.buckets, part.buckets...)
-	return m.audience.merge(sum(part.buckets), part.audience)
 }
 
 // removeFrom changes the buckets and breakdowns of shared, and reports whether it did.
@@ -158,6 +184,8 @@ func (r removal) removeFrom(shared, own *merger) (changed bool) {
 	}
 	breakdowns, ownClicks := &shared.audience.breakdowns, own.audience.Counts.Clicks
 	named := breakdowns[Link].clicks(r.name)
+	// A domain lacks the clicks from before domains were counted, so even included clicks must fit the breakdown.
+	allThere := named == ownClicks || r.included && named < ownClicks && ownClicks <= named+breakdowns[Link].other
 	switch {
 	case named > 0 && named == shared.audience.Counts.Clicks:
 		for i := range shared.buckets {
@@ -165,8 +193,8 @@ func (r removal) removeFrom(shared, own *merger) (changed bool) {
 		}
 		return true
 
-	case ownClicks > 0 && (named == ownClicks || r.included && named < ownClicks) && subtractClicks(shared.buckets, own.buckets):
-		own.audience.breakdowns[Link].add([]byte(r.name), ownClicks, ownClicks)
+	case ownClicks > 0 && allThere && subtractClicks(shared.buckets, own.buckets):
+		own.audience.breakdowns[Link].add([]byte(r.name), ownClicks, ownClicks, roomOf(Link))
 		for d := range dimensions {
 			breakdowns[d].subtract(&own.audience.breakdowns[d])
 		}
@@ -175,7 +203,7 @@ func (r removal) removeFrom(shared, own *merger) (changed bool) {
 
 	// Nothing is known about the clicks that only the workspace has counted.
 	unknown := max(named-ownClicks, 0)
-	for _, d := range []Dimension{Referrer, Variant} {
+	for _, d := range []Dimension{Referrer, Variant, Campaign} {
 		known := &own.audience.breakdowns[d]
 		mayBeOwn := func(e entry) bool { return e.Clicks <= known.clicks(e.Name)+known.other+unknown }
 		changed = breakdowns[d].moveToOther(mayBeOwn) || changed

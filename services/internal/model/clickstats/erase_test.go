@@ -68,7 +68,7 @@ func audienceOf(t *testing.T, p Parts, err error) *Audience {
 
 func TestRemovedLinkLeavesNoNameAndTakesNoOtherClick(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
-	for _, size := range []struct{ links, referrers int }{{1, 2}, {3, 2}, {600, 3}, {2, 600}} {
+	for _, size := range []struct{ links, referrers int }{{1, 2}, {3, 2}, {1500, 3}, {2, 600}} {
 		fits := size.links+size.referrers < maxUnits
 		for range 20 {
 			h := randomHour(t, random, size.links, size.referrers)
@@ -88,7 +88,7 @@ func TestRemovedLinkLeavesNoNameAndTakesNoOtherClick(t *testing.T) {
 			once := audienceOf(t, erased, err)
 			again, err := erased.Erase(erasedLink, h.own)
 			if twice := audienceOf(t, again, err); twice.Counts != once.Counts || once.Counts.Clicks < h.others.Clicks ||
-				size.links < maxUnits && once.Counts.Clicks != h.others.Clicks {
+				size.links < maxLinkUnits && once.Counts.Clicks != h.others.Clicks {
 				t.Fatalf("%v: Erase left %v and then %v, want %v", size, once.Counts, twice.Counts, h.others)
 			}
 

@@ -27,7 +27,7 @@ func fuzzSeed() (*Batch, Parts) {
 
 func damagedOrNil(t *testing.T, err error) bool {
 	t.Helper()
-	if err != nil && !errors.Is(err, envelope.ErrDamaged) {
+	if err != nil && !errors.Is(err, envelope.ErrDamaged) && !errors.Is(err, envelope.ErrNewer) {
 		t.Fatalf("an error of no known kind: %v", err)
 	}
 	return err != nil

@@ -1,92 +1,33 @@
 package clickstats
 
 import (
-	"encoding/binary"
+	"slices"
 	"sync"
 )
 
-// Parts is the stored form of some clicks. It is the same in every back end, and has no version of its
-// own: the back end's format version covers it. Two Parts are added by concatenating them.
+// Parts is the stored form of some clicks. It is the same in every back end. Two Parts are added by
+// concatenating them.
 //
 // A part holds its length, then its buckets, and then, unless all its clicks were by bots, a sketch of
-// its visitors and a breakdown for each dimension. The buckets are stored as their number and, for
-// each, the minutes since the one before, its clicks and its bots. Numbers are unsigned varints.
+// its visitors and a breakdown for each dimension up to Link. The buckets are stored as their number and,
+// for each, the minutes since the one before, its clicks and its bots. Numbers are unsigned varints.
+//
+// A header comes before a part that has a tag or campaigns. It holds its length, a zero, the version, the
+// tag with its length, and the breakdown by campaign, if any. A release that only knows version 1 takes a
+// header for a part without buckets, and so reads the same clicks.
 type Parts []byte
 
-func appendPart(dst Parts, body []byte) Parts {
-	return append(binary.AppendUvarint(dst, uint64(len(body))), body...)
-}
-
-func appendBuckets(dst []byte, buckets ...Bucket) []byte {
-	dst = binary.AppendUvarint(dst, uint64(len(buckets)))
-	var last Minute
-	for _, b := range buckets {
-		dst = binary.AppendUvarint(dst, uint64(b.Start-last))
-		dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(b.Counts.Clicks)), uint64(b.Counts.Bots))
-		last = b.Start
-	}
-	return dst
-}
-
-func (r *reader) buckets(dst []Bucket) []Bucket {
-	var start Minute
-	for n := r.size(); n > 0 && !r.damaged; n-- {
-		start += Minute(r.number())
-		dst = append(dst, Bucket{Start: start, Counts: Counts{Clicks: r.number(), Bots: r.number()}})
-	}
-	return dst
-}
-
-// each calls visit with every part's buckets and its audience, which is still encoded. The buckets are
-// in order, and valid only during the call.
-func (p Parts) each(visit func(buckets []Bucket, audience []byte) error) error {
-	buffer := bucketBuffers.Get().(*[]Bucket)
-	defer bucketBuffers.Put(buffer)
-	all := reader{rest: p}
-	for len(all.rest) > 0 {
-		part := reader{rest: all.take(all.size())}
-		*buffer = part.buckets((*buffer)[:0])
-		if part.damaged {
-			return errDamaged
-		}
-		if err := visit(*buffer, part.rest); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-var bucketBuffers = sync.Pool{New: func() any { return new([]Bucket) }}
-
-// merge adds the encoded audience of a part with these counts.
-func (a *Audience) merge(counts Counts, encoded []byte) error {
-	a.Counts = a.Counts.Plus(counts)
-	if counts.Clicks == 0 {
-		return nil
-	}
-	r := reader{rest: encoded}
-	a.visitors.mergeFrom(&r)
-	for i := range a.breakdowns {
-		a.breakdowns[i].mergeFrom(&r)
-	}
-	return r.err()
-}
-
-func (a *Audience) appendTo(dst []byte) []byte {
-	if a.Counts.Clicks == 0 {
-		return dst
-	}
-	dst = a.visitors.appendTo(dst)
-	for i := range a.breakdowns {
-		dst = a.breakdowns[i].appendTo(dst)
-	}
-	return dst
-}
+const (
+	// maxTags is how many tags merged parts keep apart. The parts of any further ones lose their tag.
+	maxTags = 6
+	// maxMergedBytes bounds merged parts, so that two of them fit in a DynamoDB item.
+	maxMergedBytes = 180 << 10
+)
 
 // Counts adds up all buckets.
 func (p Parts) Counts() (total Counts, err error) {
-	err = p.each(func(buckets []Bucket, _ []byte) error {
-		total = total.Plus(sum(buckets))
+	err = p.each(func(part *part) error {
+		total = total.Plus(sum(part.buckets))
 		return nil
 	})
 	return total, err
@@ -94,40 +35,98 @@ func (p Parts) Counts() (total Counts, err error) {
 
 // Check decodes all of p. It returns its counts, or the error that a query would get.
 func (p Parts) Check() (Counts, error) {
-	s := mergers.Get().(*merger)
-	defer mergers.Put(s)
-	s.audience.reset()
-	err := p.each(func(buckets []Bucket, audience []byte) error { return s.audience.merge(sum(buckets), audience) })
-	return s.audience.Counts, err
+	m := mergers.Get().(*merger)
+	defer mergers.Put(m)
+	m.reset()
+	err := p.each(m.audience.add)
+	return m.audience.Counts, err
 }
 
 // merger is the working memory for adding up parts.
 type merger struct {
 	audience Audience
 	buckets  []Bucket
-	body     []byte
+	encoded  part
+	out      Parts
 }
 
 var mergers = sync.Pool{New: func() any { return new(merger) }}
 
-// MergeIfLarger merges p into one part if it has over limit bytes, which bounds its size. Smaller
-// Parts stay separate, so that a query's window can start or end between them. It may overwrite p.
+func (m *merger) reset() {
+	m.audience.reset()
+	m.buckets = m.buckets[:0]
+}
+
+func (m *merger) add(p *part) error {
+	m.buckets = append(m.buckets, p.buckets...)
+	return m.audience.add(p)
+}
+
+// appendTo appends the sum as one part with the tag t.
+func (m *merger) appendTo(dst Parts, t tag) Parts {
+	p := &m.encoded
+	m.buckets = sumByStart(m.buckets)
+	p.buckets, p.tag, p.campaigns = m.buckets, t, p.campaigns[:0]
+	p.audience = m.audience.appendTo(p.audience[:0])
+	if campaigns := &m.audience.breakdowns[Campaign]; m.audience.Counts.Clicks > 0 && campaigns.total() > 0 && !t.is(campaignTag) {
+		p.campaigns = campaigns.appendTo(p.campaigns, roomOf(Campaign))
+	}
+	return p.appendTo(dst)
+}
+
+// MergeIfLarger merges p into one part for each tag if it has over limit bytes, which bounds its size.
+// Smaller Parts stay separate, so that a query's window can start or end between them. It may overwrite p.
 func (p Parts) MergeIfLarger(limit int) (Parts, error) {
-	if first := (reader{rest: p}); len(p) <= limit || first.size() == len(first.rest) {
+	if len(p) <= limit {
 		return p, nil
 	}
-	s := mergers.Get().(*merger)
-	defer mergers.Put(s)
-	s.audience.reset()
-	s.buckets = s.buckets[:0]
-	if err := p.each(func(buckets []Bucket, audience []byte) error {
-		s.buckets = append(s.buckets, buckets...)
-		return s.audience.merge(sum(buckets), audience)
-	}); err != nil {
+	tags, count, err := p.tags()
+	if err != nil {
 		return nil, err
 	}
-	s.body = s.audience.appendTo(appendBuckets(s.body[:0], sumByStart(s.buckets)...))
-	return appendPart(p[:0], s.body), nil
+	if count == len(tags) && len(p) <= maxMergedBytes {
+		return p, nil
+	}
+	m := mergers.Get().(*merger)
+	defer mergers.Put(m)
+	// Breakdowns get less room until the result fits, which only very many long names make necessary.
+	for divisor := 1; divisor <= maxUnits; divisor *= 2 {
+		m.out = m.out[:0]
+		for _, t := range tags {
+			m.reset()
+			if err := p.each(func(part *part) error {
+				if part.tag.equal(t) || len(t) == 0 && !slices.ContainsFunc(tags, part.tag.equal) {
+					return m.add(part)
+				}
+				return nil
+			}); err != nil {
+				return nil, err
+			}
+			m.audience.shrink(divisor)
+			m.out = m.appendTo(m.out, t)
+		}
+		if len(m.out) <= maxMergedBytes {
+			break
+		}
+	}
+	return append(p[:0], m.out...), nil
+}
+
+// tags returns the tags that merging p keeps, and the number of p's parts. If there are more than maxTags,
+// the empty tag stands for the rest.
+func (p Parts) tags() (tags []tag, count int, err error) {
+	err = p.each(func(part *part) error {
+		count++
+		t := part.tag
+		if len(tags) >= maxTags && !slices.ContainsFunc(tags, t.equal) {
+			t = nil
+		}
+		if !slices.ContainsFunc(tags, t.equal) {
+			tags = append(tags, t)
+		}
+		return nil
+	})
+	return tags, count, err
 }
 
 // AppendByQuarter appends p with every click moved to the start of its quarter-hour.
@@ -139,13 +138,12 @@ func (p Parts) AppendWithoutTime(dst Parts) (Parts, error) {
 }
 
 func (p Parts) appendMoved(dst Parts, move func(Minute) Minute) (Parts, error) {
-	err := p.each(func(buckets []Bucket, audience []byte) error {
-		for i := range buckets {
-			buckets[i].Start = move(buckets[i].Start)
+	err := p.each(func(part *part) error {
+		for i := range part.buckets {
+			part.buckets[i].Start = move(part.buckets[i].Start)
 		}
-		var buffer [64]byte
-		header := appendBuckets(buffer[:0], sumByStart(buckets)...)
-		dst = append(append(binary.AppendUvarint(dst, uint64(len(header)+len(audience))), header...), audience...)
+		part.buckets = sumByStart(part.buckets)
+		dst = part.appendTo(dst)
 		return nil
 	})
 	return dst, err

@@ -25,7 +25,8 @@ import (
 //	d subject day    the same for a UTC day's compacted hours, by quarter-hour
 //	t subject        the same for all time
 const (
-	countersFormat = 1
+	// countersFormat 2 has campaigns and domains. Everything that version 1 stored is valid in it.
+	countersFormat = 2
 
 	journalPrefix  = 'j'
 	positionPrefix = 'p'

@@ -120,11 +120,7 @@ func (d *database) openWritable(space *diskSpace) (err error) {
 	if d.writable, err = pebble.Open(d.dir, opts); err != nil {
 		return readError(err)
 	}
-	hasFormatFile, err := checkFormat(fs, d.dir, d.format)
-	if err == nil && !hasFormatFile {
-		err = writeFormat(fs, d.dir, d.format)
-	}
-	if err != nil {
+	if err := d.raiseFormat(fs); err != nil {
 		return err
 	}
 	return d.witnessSmallFiles()

@@ -17,30 +17,38 @@ import (
 // that a newer database is refused before pebble touches it.
 const formatFile = "KURZ_FORMAT"
 
-// checkFormat reports whether dir has a format file. It fails if the file's version is above newest.
-func checkFormat(fs vfs.FS, dir string, newest int) (exists bool, err error) {
+// readFormat returns the version in dir's format file, or 0 if there is none. It fails if that is above newest.
+func readFormat(fs vfs.FS, dir string, newest int) (version int, err error) {
 	f, err := fs.Open(fs.PathJoin(dir, formatFile))
 	if errors.Is(err, os.ErrNotExist) {
-		return false, nil
+		return 0, nil
 	}
 	if err != nil {
-		return false, err
+		return 0, err
 	}
 	defer f.Close()
 	text, err := io.ReadAll(io.LimitReader(f, 64))
 	if err != nil {
-		return false, err
+		return 0, err
 	}
-	version, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	version, err = strconv.Atoi(strings.TrimSpace(string(text)))
 	if err != nil || version < 1 {
-		return false, fmt.Errorf("%w: %s holds %q, not a version", envelope.ErrDamaged, formatFile, text)
+		return 0, fmt.Errorf("%w: %s holds %q, not a version", envelope.ErrDamaged, formatFile, text)
 	}
 	if version > newest {
-		return false, fmt.Errorf("%w (found version %d, this build reads up to %d)", envelope.ErrNewer, version, newest)
+		return 0, fmt.Errorf("%w (found version %d, this build reads up to %d)", envelope.ErrNewer, version, newest)
 	}
-	return true, nil
+	return version, nil
 }
 
-func writeFormat(fs vfs.FS, dir string, version int) error {
-	return replaceFile(fs, fs.PathJoin(dir, formatFile), fmt.Appendln(nil, version))
+// raiseFormat writes this release's version, so that an earlier one refuses the database instead of misreading it.
+func (d *database) raiseFormat(fs vfs.FS) error {
+	version, err := readFormat(fs, d.dir, d.format)
+	if err != nil || version == d.format {
+		return err
+	}
+	if err := d.witness.forget(formatFile); err != nil {
+		return err
+	}
+	return replaceFile(fs, fs.PathJoin(d.dir, formatFile), fmt.Appendln(nil, d.format))
 }

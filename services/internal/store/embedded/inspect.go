@@ -141,7 +141,7 @@ func (in *inspection) readMarks() (map[string]syncMark, error) {
 
 // checkFormat reports whether the database has a format file.
 func (in *inspection) checkFormat(marks map[string]syncMark, depth depth) (hasFormatFile bool, err error) {
-	hasFormatFile, err = checkFormat(in.fs, in.dir, in.format)
+	version, err := readFormat(in.fs, in.dir, in.format)
 	path := in.fs.PathJoin(in.dir, formatFile)
 	if written, known := marks[formatFile]; known && depth == allBlocks && errors.Is(err, envelope.ErrNewer) {
 		// The higher version may be the result of a flipped bit.
@@ -154,7 +154,7 @@ func (in *inspection) checkFormat(marks map[string]syncMark, depth depth) (hasFo
 		in.report(path, "holds no version; unless a later release has used this directory, it may be deleted", true)
 		return true, nil
 	}
-	return hasFormatFile, err
+	return version > 0, err
 }
 
 func (in *inspection) hasWrittenLog() bool {

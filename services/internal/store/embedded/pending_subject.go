@@ -17,7 +17,7 @@ const (
 	maxLinkPoints      = 256
 	maxWorkspacePoints = 4096
 
-	pointBytes = 44
+	pointBytes = 48
 	slabPoints = 4 * maxWorkspacePoints
 )
 
