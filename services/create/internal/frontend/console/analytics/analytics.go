@@ -9,7 +9,7 @@ import (
 	"github.com/kurz-links/kurz/services/internal/api/auth"
 )
 
-// Templates defines "report", which renders a Report.
+// Templates defines "report", which renders a Report, and "figures", which renders only its Figures.
 //
 //go:embed templates/*.html
 var Templates embed.FS

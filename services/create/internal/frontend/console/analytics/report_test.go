@@ -23,23 +23,24 @@ func TestChartsOfEveryLengthStayInTheirBoxWithDistinctLabels(t *testing.T) {
 	zone, _ := web.LoadZone("America/New_York")
 	// The clocks go back two hours after this.
 	start := time.Date(2026, 11, 1, 0, 0, 0, 0, zone)
-	for interval, lengths := range map[string][]int{"minute": {60}, "hour": {23, 24, 25, 48, 95}, "day": {4, 7, 30, 90, 365, 367, 1096, maxDays}} {
+	for interval, lengths := range map[string][]int{"minute": {60}, "hour": {23, 24, 25, 48, 95}, "day": {4, 7, 30, 90, 365, 367, 1096, maxBuckets}, "week": {5, 52, 53, 300}, "month": {4, 13, 100}} {
 		for _, n := range lengths {
 			var series []*kurzv1.StatsBucket
 			for i := range n {
 				at := map[string]time.Time{
 					"minute": start.Add(time.Duration(i) * time.Minute), "hour": start.Add(time.Duration(i) * time.Hour), "day": start.AddDate(0, 0, i),
+					"week": start.AddDate(0, 0, 7*i), "month": start.AddDate(0, i, 0),
 				}[interval]
 				series = append(series, &kurzv1.StatsBucket{Start: timestamppb.New(at), Clicks: int64(i*i*i) % 1_234_567})
 			}
-			c, name := drawChart(series, interval, zone), fmt.Sprint(n, " by the ", interval)
-			corners, labels := strings.Split(c.Line[1:], "L"), map[string]bool{}
+			c, name := drawChart(&kurzv1.Stats{Series: series, Interval: interval}, "", zone), fmt.Sprint(n, " by the ", interval)
+			corners, labels := strings.Split(c.Lines[0].Path[1:], "L"), map[string]bool{}
 			for i, corner := range corners {
 				var x, y float64
 				if _, err := fmt.Sscan(corner, &x, &y); err != nil || x < 0 || x > 1000 || y < 0 || y > 100 {
 					t.Fatalf("%s: a corner is at %q", name, corner)
 				}
-				labels[c.Points[i].Label] = true
+				labels[c.Rows[i].Label] = true
 			}
 			if len(corners) != n || len(labels) != n || len(c.Times) < 4 || len(c.Times) > timeLabels {
 				t.Errorf("%s: %d corners, %d different labels, and the axis %v", name, len(corners), len(labels), c.Times)
@@ -66,7 +67,7 @@ func TestARangeThatStatsWouldRefuseNamesItsField(t *testing.T) {
 func TestBreakdownsThatRunPastTheEndAreWider(t *testing.T) {
 	at := func(s int64) *timestamppb.Timestamp { return &timestamppb.Timestamp{Seconds: s} }
 	for end, want := range map[int64]bool{120: false, 180: true} {
-		r := Report{Stats: &kurzv1.Stats{From: at(60), To: at(120), BreakdownsFrom: at(60), BreakdownsTo: at(end)}}
+		r := Figures{Stats: &kurzv1.Stats{From: at(60), To: at(120), BreakdownsFrom: at(60), BreakdownsTo: at(end)}}
 		if r.Wider() != want {
 			t.Errorf("with breakdowns to %d, Wider is not %t", end, want)
 		}
@@ -113,8 +114,8 @@ func TestPeriodsFollowTheZone(t *testing.T) {
 }
 
 func TestChartScalesToARoundTop(t *testing.T) {
-	c := drawChart([]*kurzv1.StatsBucket{{Clicks: 0}, {Clicks: 1100}, {Clicks: 600}}, "day", time.UTC)
-	if c.Line != "M0.0 100.00L500.0 8.33L1000.0 50.00" || c.Grid[gridSteps] != (tick{"0%", "1.2k"}) {
-		t.Errorf("got the line %s and the grid %v", c.Line, c.Grid)
+	c := drawChart(&kurzv1.Stats{Series: []*kurzv1.StatsBucket{{Clicks: 0}, {Clicks: 1100}, {Clicks: 600}}, Interval: "day"}, "", time.UTC)
+	if c.Lines[0].Path != "M0.0 100.00L500.0 8.33L1000.0 50.00" || c.Grid[gridSteps] != (tick{"0%", "1.2k"}) {
+		t.Errorf("got the line %s and the grid %v", c.Lines[0].Path, c.Grid)
 	}
 }
