@@ -105,7 +105,7 @@ func Register(ctx context.Context, p *process.Process, config Config, server *rp
 	kurzv1.RegisterTransferServiceServer(server, &transferServer{api: api, audit: eventLog.RecordControlChange, rates: s.self.Rates})
 	kurzv1.RegisterControlServiceServer(server, teams)
 	kurzv1.RegisterEventServiceServer(server, eventLog)
-	peerv1.RegisterPeerServiceServer(server, &peerServer{links: service, feed: changes, users: parts.Users})
+	peerv1.RegisterPeerServiceServer(server, &peerServer{links: service, feed: changes, users: parts.Users, domains: parts.Domains})
 
 	// The outbox may use the disk's reserve. Otherwise a delivery could not be recorded on a nearly full disk,
 	// and would be sent repeatedly.

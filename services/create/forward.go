@@ -39,6 +39,10 @@ func (f *forwarder) ListClicks(ctx context.Context, req *kurzv1.ListClicksReques
 	return f.analytics.ListClicks(rpc.ForwardKey(ctx), req)
 }
 
+func (f *forwarder) ExportClicks(ctx context.Context, req *kurzv1.ExportClicksRequest) (*httpbody.HttpBody, error) {
+	return f.analytics.ExportClicks(rpc.ForwardKey(ctx), req)
+}
+
 func (f *forwarder) ListMisses(ctx context.Context, req *kurzv1.ListMissesRequest) (*kurzv1.ListMissesResponse, error) {
 	return f.analytics.ListMisses(rpc.ForwardKey(ctx), req)
 }

@@ -11,15 +11,17 @@ import (
 	"github.com/kurz-links/kurz/services/internal/gen/peerv1"
 	"github.com/kurz-links/kurz/services/internal/model/link"
 	"github.com/kurz-links/kurz/services/internal/store"
+	"github.com/kurz-links/kurz/services/internal/store/domains"
 )
 
 // peerServer answers the other services.
 type peerServer struct {
 	peerv1.UnimplementedPeerServiceServer
 
-	links *links.Service
-	feed  *changefeed.Feed
-	users auth.Verifier
+	links   *links.Service
+	feed    *changefeed.Feed
+	users   auth.Verifier
+	domains *domains.Registry
 }
 
 func (s *peerServer) WatchChanges(_ *peerv1.WatchChangesRequest, stream peerv1.PeerService_WatchChangesServer) error {
@@ -46,4 +48,15 @@ func (s *peerServer) FindOwner(ctx context.Context, req *peerv1.FindOwnerRequest
 		return nil, err
 	}
 	return &peerv1.FindOwnerResponse{Domain: l.Domain, Code: l.Code, Workspace: l.Workspace, ImportedClicks: l.Import.Clicks}, nil
+}
+
+func (s *peerServer) ListDomainNames(ctx context.Context, _ *peerv1.ListDomainNamesRequest) (*peerv1.ListDomainNamesResponse, error) {
+	all, err := s.domains.All(ctx)
+	reply := &peerv1.ListDomainNamesResponse{}
+	for _, d := range all {
+		if d.Name != "" {
+			reply.Names = append(reply.Names, d.Name)
+		}
+	}
+	return reply, err
 }

@@ -1483,6 +1483,173 @@ func (x *ListClicksResponse) GetMissingRegions() []string {
 	return nil
 }
 
+// The fields mean what they do in ListClicksRequest.
+type ExportClicksRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty means the caller's workspace. Only the server's admin may give another.
+	WorkspaceId string                 `protobuf:"bytes,1,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
+	From        *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
+	To          *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=to,proto3" json:"to,omitempty"`
+	Code        string                 `protobuf:"bytes,4,opt,name=code,proto3" json:"code,omitempty"`
+	Campaign    string                 `protobuf:"bytes,5,opt,name=campaign,proto3" json:"campaign,omitempty"`
+	Tag         string                 `protobuf:"bytes,6,opt,name=tag,proto3" json:"tag,omitempty"`
+	Domain      string                 `protobuf:"bytes,7,opt,name=domain,proto3" json:"domain,omitempty"`
+	Codes       []string               `protobuf:"bytes,8,rep,name=codes,proto3" json:"codes,omitempty"`
+	Country     string                 `protobuf:"bytes,9,opt,name=country,proto3" json:"country,omitempty"`
+	Referrer    string                 `protobuf:"bytes,10,opt,name=referrer,proto3" json:"referrer,omitempty"`
+	Browser     string                 `protobuf:"bytes,11,opt,name=browser,proto3" json:"browser,omitempty"`
+	System      string                 `protobuf:"bytes,12,opt,name=system,proto3" json:"system,omitempty"`
+	Device      string                 `protobuf:"bytes,13,opt,name=device,proto3" json:"device,omitempty"`
+	Variant     string                 `protobuf:"bytes,14,opt,name=variant,proto3" json:"variant,omitempty"`
+	Region      string                 `protobuf:"bytes,15,opt,name=region,proto3" json:"region,omitempty"`
+	// The next_page_token of the previous part.
+	PageToken     string `protobuf:"bytes,16,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExportClicksRequest) Reset() {
+	*x = ExportClicksRequest{}
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExportClicksRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExportClicksRequest) ProtoMessage() {}
+
+func (x *ExportClicksRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExportClicksRequest.ProtoReflect.Descriptor instead.
+func (*ExportClicksRequest) Descriptor() ([]byte, []int) {
+	return file_kurz_v1_analytics_service_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ExportClicksRequest) GetWorkspaceId() string {
+	if x != nil {
+		return x.WorkspaceId
+	}
+	return ""
+}
+
+func (x *ExportClicksRequest) GetFrom() *timestamppb.Timestamp {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *ExportClicksRequest) GetTo() *timestamppb.Timestamp {
+	if x != nil {
+		return x.To
+	}
+	return nil
+}
+
+func (x *ExportClicksRequest) GetCode() string {
+	if x != nil {
+		return x.Code
+	}
+	return ""
+}
+
+func (x *ExportClicksRequest) GetCampaign() string {
+	if x != nil {
+		return x.Campaign
+	}
+	return ""
+}
+
+func (x *ExportClicksRequest) GetTag() string {
+	if x != nil {
+		return x.Tag
+	}
+	return ""
+}
+
+func (x *ExportClicksRequest) GetDomain() string {
+	if x != nil {
+		return x.Domain
+	}
+	return ""
+}
+
+func (x *ExportClicksRequest) GetCodes() []string {
+	if x != nil {
+		return x.Codes
+	}
+	return nil
+}
+
+func (x *ExportClicksRequest) GetCountry() string {
+	if x != nil {
+		return x.Country
+	}
+	return ""
+}
+
+func (x *ExportClicksRequest) GetReferrer() string {
+	if x != nil {
+		return x.Referrer
+	}
+	return ""
+}
+
+func (x *ExportClicksRequest) GetBrowser() string {
+	if x != nil {
+		return x.Browser
+	}
+	return ""
+}
+
+func (x *ExportClicksRequest) GetSystem() string {
+	if x != nil {
+		return x.System
+	}
+	return ""
+}
+
+func (x *ExportClicksRequest) GetDevice() string {
+	if x != nil {
+		return x.Device
+	}
+	return ""
+}
+
+func (x *ExportClicksRequest) GetVariant() string {
+	if x != nil {
+		return x.Variant
+	}
+	return ""
+}
+
+func (x *ExportClicksRequest) GetRegion() string {
+	if x != nil {
+		return x.Region
+	}
+	return ""
+}
+
+func (x *ExportClicksRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
 type ListMissesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Empty means the caller's workspace. Only the server's admin may give another.
@@ -1499,7 +1666,7 @@ type ListMissesRequest struct {
 
 func (x *ListMissesRequest) Reset() {
 	*x = ListMissesRequest{}
-	mi := &file_kurz_v1_analytics_service_proto_msgTypes[11]
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1511,7 +1678,7 @@ func (x *ListMissesRequest) String() string {
 func (*ListMissesRequest) ProtoMessage() {}
 
 func (x *ListMissesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_analytics_service_proto_msgTypes[11]
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1524,7 +1691,7 @@ func (x *ListMissesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListMissesRequest.ProtoReflect.Descriptor instead.
 func (*ListMissesRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_analytics_service_proto_rawDescGZIP(), []int{11}
+	return file_kurz_v1_analytics_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListMissesRequest) GetWorkspaceId() string {
@@ -1571,7 +1738,7 @@ type ListMissesResponse struct {
 
 func (x *ListMissesResponse) Reset() {
 	*x = ListMissesResponse{}
-	mi := &file_kurz_v1_analytics_service_proto_msgTypes[12]
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1583,7 +1750,7 @@ func (x *ListMissesResponse) String() string {
 func (*ListMissesResponse) ProtoMessage() {}
 
 func (x *ListMissesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_analytics_service_proto_msgTypes[12]
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1596,7 +1763,7 @@ func (x *ListMissesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListMissesResponse.ProtoReflect.Descriptor instead.
 func (*ListMissesResponse) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_analytics_service_proto_rawDescGZIP(), []int{12}
+	return file_kurz_v1_analytics_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListMissesResponse) GetMisses() []*Miss {
@@ -1638,7 +1805,7 @@ type ExportMissesRequest struct {
 
 func (x *ExportMissesRequest) Reset() {
 	*x = ExportMissesRequest{}
-	mi := &file_kurz_v1_analytics_service_proto_msgTypes[13]
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1650,7 +1817,7 @@ func (x *ExportMissesRequest) String() string {
 func (*ExportMissesRequest) ProtoMessage() {}
 
 func (x *ExportMissesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_analytics_service_proto_msgTypes[13]
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1663,7 +1830,7 @@ func (x *ExportMissesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportMissesRequest.ProtoReflect.Descriptor instead.
 func (*ExportMissesRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_analytics_service_proto_rawDescGZIP(), []int{13}
+	return file_kurz_v1_analytics_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ExportMissesRequest) GetWorkspaceId() string {
@@ -1698,7 +1865,7 @@ type Miss struct {
 
 func (x *Miss) Reset() {
 	*x = Miss{}
-	mi := &file_kurz_v1_analytics_service_proto_msgTypes[14]
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1710,7 +1877,7 @@ func (x *Miss) String() string {
 func (*Miss) ProtoMessage() {}
 
 func (x *Miss) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_analytics_service_proto_msgTypes[14]
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1723,7 +1890,7 @@ func (x *Miss) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Miss.ProtoReflect.Descriptor instead.
 func (*Miss) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_analytics_service_proto_rawDescGZIP(), []int{14}
+	return file_kurz_v1_analytics_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Miss) GetDomain() string {
@@ -1900,7 +2067,26 @@ const file_kurz_v1_analytics_service_proto_rawDesc = "" +
 	"\x0fraw_clicks_from\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\rrawClicksFrom\x12\x18\n" +
 	"\apartial\x18\x04 \x01(\bR\apartial\x12\x14\n" +
 	"\x05notes\x18\x05 \x03(\tR\x05notes\x12'\n" +
-	"\x0fmissing_regions\x18\x06 \x03(\tR\x0emissingRegions\"\xb0\x01\n" +
+	"\x0fmissing_regions\x18\x06 \x03(\tR\x0emissingRegions\"\xe8\x04\n" +
+	"\x13ExportClicksRequest\x12*\n" +
+	"\fworkspace_id\x18\x01 \x01(\tB\a\xbaH\x04r\x02(@R\vworkspaceId\x12.\n" +
+	"\x04from\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x12*\n" +
+	"\x02to\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x02to\x12\x1c\n" +
+	"\x04code\x18\x04 \x01(\tB\b\xbaH\x05r\x03(\x80\x10R\x04code\x12$\n" +
+	"\bcampaign\x18\x05 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\bcampaign\x12\x1a\n" +
+	"\x03tag\x18\x06 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\x03tag\x12 \n" +
+	"\x06domain\x18\a \x01(\tB\b\xbaH\x05r\x03(\x84\x02R\x06domain\x12(\n" +
+	"\x05codes\x18\b \x03(\tB\x12\xbaH\x0f\x92\x01\f\x10\xe8\a\"\ar\x05\x10\x01(\x80\x10R\x05codes\x12!\n" +
+	"\acountry\x18\t \x01(\tB\a\xbaH\x04r\x02(@R\acountry\x12$\n" +
+	"\breferrer\x18\n" +
+	" \x01(\tB\b\xbaH\x05r\x03(\x80\bR\breferrer\x12\"\n" +
+	"\abrowser\x18\v \x01(\tB\b\xbaH\x05r\x03(\x80\x02R\abrowser\x12\x1f\n" +
+	"\x06system\x18\f \x01(\tB\a\xbaH\x04r\x02(@R\x06system\x12\x1f\n" +
+	"\x06device\x18\r \x01(\tB\a\xbaH\x04r\x02(@R\x06device\x12#\n" +
+	"\avariant\x18\x0e \x01(\tB\t\xbaH\x06r\x04(\x80\x80\x02R\avariant\x12 \n" +
+	"\x06region\x18\x0f \x01(\tB\b\xbaH\x05r\x03(\x80\x02R\x06region\x12'\n" +
+	"\n" +
+	"page_token\x18\x10 \x01(\tB\b\xbaH\x05r\x03(\x80@R\tpageToken\"\xb0\x01\n" +
 	"\x11ListMissesRequest\x12*\n" +
 	"\fworkspace_id\x18\x01 \x01(\tB\a\xbaH\x04r\x02(@R\vworkspaceId\x12 \n" +
 	"\x06domain\x18\x02 \x01(\tB\b\xbaH\x05r\x03(\x84\x02R\x06domain\x12$\n" +
@@ -1919,13 +2105,14 @@ const file_kurz_v1_analytics_service_proto_rawDesc = "" +
 	"\x06domain\x18\x01 \x01(\tR\x06domain\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x16\n" +
 	"\x06visits\x18\x03 \x01(\x03R\x06visits\x12\x14\n" +
-	"\x05alias\x18\x04 \x01(\tR\x05alias2\xed\x04\n" +
+	"\x05alias\x18\x04 \x01(\tR\x05alias2\xd3\x05\n" +
 	"\x10AnalyticsService\x12_\n" +
 	"\fGetLinkStats\x12\x1c.kurz.v1.GetLinkStatsRequest\x1a\x0e.kurz.v1.Stats\"!\x82\xd3\xe4\x93\x02\x18\x12\x16/v1/links/{code}/stats\x90\x02\x01\x12\\\n" +
 	"\x11GetWorkspaceStats\x12!.kurz.v1.GetWorkspaceStatsRequest\x1a\x0e.kurz.v1.Stats\"\x14\x82\xd3\xe4\x93\x02\v\x12\t/v1/stats\x90\x02\x01\x12x\n" +
 	"\vExportStats\x12\x1b.kurz.v1.ExportStatsRequest\x1a\x14.google.api.HttpBody\"6\x82\xd3\xe4\x93\x02-Z\x1c\x12\x1a/v1/links/{code}/stats.csv\x12\r/v1/stats.csv\x90\x02\x01\x12c\n" +
 	"\n" +
-	"ListClicks\x12\x1a.kurz.v1.ListClicksRequest\x1a\x1b.kurz.v1.ListClicksResponse\"\x1c\x82\xd3\xe4\x93\x02\x13\x12\x11/v1/click-history\x90\x02\x01\x12\\\n" +
+	"ListClicks\x12\x1a.kurz.v1.ListClicksRequest\x1a\x1b.kurz.v1.ListClicksResponse\"\x1c\x82\xd3\xe4\x93\x02\x13\x12\x11/v1/click-history\x90\x02\x01\x12d\n" +
+	"\fExportClicks\x12\x1c.kurz.v1.ExportClicksRequest\x1a\x14.google.api.HttpBody\" \x82\xd3\xe4\x93\x02\x17\x12\x15/v1/click-history.csv\x90\x02\x01\x12\\\n" +
 	"\n" +
 	"ListMisses\x12\x1a.kurz.v1.ListMissesRequest\x1a\x1b.kurz.v1.ListMissesResponse\"\x15\x82\xd3\xe4\x93\x02\f\x12\n" +
 	"/v1/misses\x90\x02\x01\x12]\n" +
@@ -1943,7 +2130,7 @@ func file_kurz_v1_analytics_service_proto_rawDescGZIP() []byte {
 	return file_kurz_v1_analytics_service_proto_rawDescData
 }
 
-var file_kurz_v1_analytics_service_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_kurz_v1_analytics_service_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_kurz_v1_analytics_service_proto_goTypes = []any{
 	(*GetLinkStatsRequest)(nil),      // 0: kurz.v1.GetLinkStatsRequest
 	(*GetWorkspaceStatsRequest)(nil), // 1: kurz.v1.GetWorkspaceStatsRequest
@@ -1956,24 +2143,25 @@ var file_kurz_v1_analytics_service_proto_goTypes = []any{
 	(*CampaignSeries)(nil),           // 8: kurz.v1.CampaignSeries
 	(*ListClicksRequest)(nil),        // 9: kurz.v1.ListClicksRequest
 	(*ListClicksResponse)(nil),       // 10: kurz.v1.ListClicksResponse
-	(*ListMissesRequest)(nil),        // 11: kurz.v1.ListMissesRequest
-	(*ListMissesResponse)(nil),       // 12: kurz.v1.ListMissesResponse
-	(*ExportMissesRequest)(nil),      // 13: kurz.v1.ExportMissesRequest
-	(*Miss)(nil),                     // 14: kurz.v1.Miss
-	(*timestamppb.Timestamp)(nil),    // 15: google.protobuf.Timestamp
-	(*Click)(nil),                    // 16: kurz.v1.Click
-	(*httpbody.HttpBody)(nil),        // 17: google.api.HttpBody
+	(*ExportClicksRequest)(nil),      // 11: kurz.v1.ExportClicksRequest
+	(*ListMissesRequest)(nil),        // 12: kurz.v1.ListMissesRequest
+	(*ListMissesResponse)(nil),       // 13: kurz.v1.ListMissesResponse
+	(*ExportMissesRequest)(nil),      // 14: kurz.v1.ExportMissesRequest
+	(*Miss)(nil),                     // 15: kurz.v1.Miss
+	(*timestamppb.Timestamp)(nil),    // 16: google.protobuf.Timestamp
+	(*Click)(nil),                    // 17: kurz.v1.Click
+	(*httpbody.HttpBody)(nil),        // 18: google.api.HttpBody
 }
 var file_kurz_v1_analytics_service_proto_depIdxs = []int32{
-	15, // 0: kurz.v1.GetLinkStatsRequest.from:type_name -> google.protobuf.Timestamp
-	15, // 1: kurz.v1.GetLinkStatsRequest.to:type_name -> google.protobuf.Timestamp
-	15, // 2: kurz.v1.GetWorkspaceStatsRequest.from:type_name -> google.protobuf.Timestamp
-	15, // 3: kurz.v1.GetWorkspaceStatsRequest.to:type_name -> google.protobuf.Timestamp
-	15, // 4: kurz.v1.ExportStatsRequest.from:type_name -> google.protobuf.Timestamp
-	15, // 5: kurz.v1.ExportStatsRequest.to:type_name -> google.protobuf.Timestamp
+	16, // 0: kurz.v1.GetLinkStatsRequest.from:type_name -> google.protobuf.Timestamp
+	16, // 1: kurz.v1.GetLinkStatsRequest.to:type_name -> google.protobuf.Timestamp
+	16, // 2: kurz.v1.GetWorkspaceStatsRequest.from:type_name -> google.protobuf.Timestamp
+	16, // 3: kurz.v1.GetWorkspaceStatsRequest.to:type_name -> google.protobuf.Timestamp
+	16, // 4: kurz.v1.ExportStatsRequest.from:type_name -> google.protobuf.Timestamp
+	16, // 5: kurz.v1.ExportStatsRequest.to:type_name -> google.protobuf.Timestamp
 	4,  // 6: kurz.v1.Stats.series:type_name -> kurz.v1.StatsBucket
-	15, // 7: kurz.v1.Stats.from:type_name -> google.protobuf.Timestamp
-	15, // 8: kurz.v1.Stats.to:type_name -> google.protobuf.Timestamp
+	16, // 7: kurz.v1.Stats.from:type_name -> google.protobuf.Timestamp
+	16, // 8: kurz.v1.Stats.to:type_name -> google.protobuf.Timestamp
 	5,  // 9: kurz.v1.Stats.referrers:type_name -> kurz.v1.Share
 	5,  // 10: kurz.v1.Stats.countries:type_name -> kurz.v1.Share
 	5,  // 11: kurz.v1.Stats.browsers:type_name -> kurz.v1.Share
@@ -1982,38 +2170,42 @@ var file_kurz_v1_analytics_service_proto_depIdxs = []int32{
 	5,  // 14: kurz.v1.Stats.regions:type_name -> kurz.v1.Share
 	5,  // 15: kurz.v1.Stats.variants:type_name -> kurz.v1.Share
 	6,  // 16: kurz.v1.Stats.top_links:type_name -> kurz.v1.TopLink
-	15, // 17: kurz.v1.Stats.breakdowns_from:type_name -> google.protobuf.Timestamp
-	15, // 18: kurz.v1.Stats.breakdowns_to:type_name -> google.protobuf.Timestamp
+	16, // 17: kurz.v1.Stats.breakdowns_from:type_name -> google.protobuf.Timestamp
+	16, // 18: kurz.v1.Stats.breakdowns_to:type_name -> google.protobuf.Timestamp
 	5,  // 19: kurz.v1.Stats.campaigns:type_name -> kurz.v1.Share
 	7,  // 20: kurz.v1.Stats.revenue:type_name -> kurz.v1.Revenue
-	15, // 21: kurz.v1.Stats.raw_clicks_from:type_name -> google.protobuf.Timestamp
+	16, // 21: kurz.v1.Stats.raw_clicks_from:type_name -> google.protobuf.Timestamp
 	3,  // 22: kurz.v1.Stats.previous:type_name -> kurz.v1.Stats
 	8,  // 23: kurz.v1.Stats.compared_campaigns:type_name -> kurz.v1.CampaignSeries
-	15, // 24: kurz.v1.StatsBucket.start:type_name -> google.protobuf.Timestamp
+	16, // 24: kurz.v1.StatsBucket.start:type_name -> google.protobuf.Timestamp
 	4,  // 25: kurz.v1.CampaignSeries.series:type_name -> kurz.v1.StatsBucket
-	15, // 26: kurz.v1.ListClicksRequest.from:type_name -> google.protobuf.Timestamp
-	15, // 27: kurz.v1.ListClicksRequest.to:type_name -> google.protobuf.Timestamp
-	16, // 28: kurz.v1.ListClicksResponse.clicks:type_name -> kurz.v1.Click
-	15, // 29: kurz.v1.ListClicksResponse.raw_clicks_from:type_name -> google.protobuf.Timestamp
-	14, // 30: kurz.v1.ListMissesResponse.misses:type_name -> kurz.v1.Miss
-	15, // 31: kurz.v1.ListMissesResponse.from:type_name -> google.protobuf.Timestamp
-	0,  // 32: kurz.v1.AnalyticsService.GetLinkStats:input_type -> kurz.v1.GetLinkStatsRequest
-	1,  // 33: kurz.v1.AnalyticsService.GetWorkspaceStats:input_type -> kurz.v1.GetWorkspaceStatsRequest
-	2,  // 34: kurz.v1.AnalyticsService.ExportStats:input_type -> kurz.v1.ExportStatsRequest
-	9,  // 35: kurz.v1.AnalyticsService.ListClicks:input_type -> kurz.v1.ListClicksRequest
-	11, // 36: kurz.v1.AnalyticsService.ListMisses:input_type -> kurz.v1.ListMissesRequest
-	13, // 37: kurz.v1.AnalyticsService.ExportMisses:input_type -> kurz.v1.ExportMissesRequest
-	3,  // 38: kurz.v1.AnalyticsService.GetLinkStats:output_type -> kurz.v1.Stats
-	3,  // 39: kurz.v1.AnalyticsService.GetWorkspaceStats:output_type -> kurz.v1.Stats
-	17, // 40: kurz.v1.AnalyticsService.ExportStats:output_type -> google.api.HttpBody
-	10, // 41: kurz.v1.AnalyticsService.ListClicks:output_type -> kurz.v1.ListClicksResponse
-	12, // 42: kurz.v1.AnalyticsService.ListMisses:output_type -> kurz.v1.ListMissesResponse
-	17, // 43: kurz.v1.AnalyticsService.ExportMisses:output_type -> google.api.HttpBody
-	38, // [38:44] is the sub-list for method output_type
-	32, // [32:38] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	16, // 26: kurz.v1.ListClicksRequest.from:type_name -> google.protobuf.Timestamp
+	16, // 27: kurz.v1.ListClicksRequest.to:type_name -> google.protobuf.Timestamp
+	17, // 28: kurz.v1.ListClicksResponse.clicks:type_name -> kurz.v1.Click
+	16, // 29: kurz.v1.ListClicksResponse.raw_clicks_from:type_name -> google.protobuf.Timestamp
+	16, // 30: kurz.v1.ExportClicksRequest.from:type_name -> google.protobuf.Timestamp
+	16, // 31: kurz.v1.ExportClicksRequest.to:type_name -> google.protobuf.Timestamp
+	15, // 32: kurz.v1.ListMissesResponse.misses:type_name -> kurz.v1.Miss
+	16, // 33: kurz.v1.ListMissesResponse.from:type_name -> google.protobuf.Timestamp
+	0,  // 34: kurz.v1.AnalyticsService.GetLinkStats:input_type -> kurz.v1.GetLinkStatsRequest
+	1,  // 35: kurz.v1.AnalyticsService.GetWorkspaceStats:input_type -> kurz.v1.GetWorkspaceStatsRequest
+	2,  // 36: kurz.v1.AnalyticsService.ExportStats:input_type -> kurz.v1.ExportStatsRequest
+	9,  // 37: kurz.v1.AnalyticsService.ListClicks:input_type -> kurz.v1.ListClicksRequest
+	11, // 38: kurz.v1.AnalyticsService.ExportClicks:input_type -> kurz.v1.ExportClicksRequest
+	12, // 39: kurz.v1.AnalyticsService.ListMisses:input_type -> kurz.v1.ListMissesRequest
+	14, // 40: kurz.v1.AnalyticsService.ExportMisses:input_type -> kurz.v1.ExportMissesRequest
+	3,  // 41: kurz.v1.AnalyticsService.GetLinkStats:output_type -> kurz.v1.Stats
+	3,  // 42: kurz.v1.AnalyticsService.GetWorkspaceStats:output_type -> kurz.v1.Stats
+	18, // 43: kurz.v1.AnalyticsService.ExportStats:output_type -> google.api.HttpBody
+	10, // 44: kurz.v1.AnalyticsService.ListClicks:output_type -> kurz.v1.ListClicksResponse
+	18, // 45: kurz.v1.AnalyticsService.ExportClicks:output_type -> google.api.HttpBody
+	13, // 46: kurz.v1.AnalyticsService.ListMisses:output_type -> kurz.v1.ListMissesResponse
+	18, // 47: kurz.v1.AnalyticsService.ExportMisses:output_type -> google.api.HttpBody
+	41, // [41:48] is the sub-list for method output_type
+	34, // [34:41] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_kurz_v1_analytics_service_proto_init() }
@@ -2028,7 +2220,7 @@ func file_kurz_v1_analytics_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kurz_v1_analytics_service_proto_rawDesc), len(file_kurz_v1_analytics_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

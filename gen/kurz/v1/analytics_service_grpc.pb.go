@@ -24,6 +24,7 @@ const (
 	AnalyticsService_GetWorkspaceStats_FullMethodName = "/kurz.v1.AnalyticsService/GetWorkspaceStats"
 	AnalyticsService_ExportStats_FullMethodName       = "/kurz.v1.AnalyticsService/ExportStats"
 	AnalyticsService_ListClicks_FullMethodName        = "/kurz.v1.AnalyticsService/ListClicks"
+	AnalyticsService_ExportClicks_FullMethodName      = "/kurz.v1.AnalyticsService/ExportClicks"
 	AnalyticsService_ListMisses_FullMethodName        = "/kurz.v1.AnalyticsService/ListMisses"
 	AnalyticsService_ExportMisses_FullMethodName      = "/kurz.v1.AnalyticsService/ExportMisses"
 )
@@ -53,6 +54,13 @@ type AnalyticsServiceClient interface {
 	//
 	// Newest first. It needs the server's archive of raw clicks.
 	ListClicks(ctx context.Context, in *ListClicksRequest, opts ...grpc.CallOption) (*ListClicksResponse, error)
+	// Get single clicks as CSV
+	//
+	// Over REST, the response streams all the clicks that match, newest first. If
+	// some are missing, it has a Kurz-Note header for each reason. Over gRPC, each
+	// call returns the next part of the file, and its one extension is a
+	// ListClicksResponse without clicks.
+	ExportClicks(ctx context.Context, in *ExportClicksRequest, opts ...grpc.CallOption) (*httpbody.HttpBody, error)
 	// List the unknown paths that visitors ask for most
 	//
 	// It covers the workspace's own domains, in this week and the four before.
@@ -112,6 +120,16 @@ func (c *analyticsServiceClient) ListClicks(ctx context.Context, in *ListClicksR
 	return out, nil
 }
 
+func (c *analyticsServiceClient) ExportClicks(ctx context.Context, in *ExportClicksRequest, opts ...grpc.CallOption) (*httpbody.HttpBody, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(httpbody.HttpBody)
+	err := c.cc.Invoke(ctx, AnalyticsService_ExportClicks_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *analyticsServiceClient) ListMisses(ctx context.Context, in *ListMissesRequest, opts ...grpc.CallOption) (*ListMissesResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListMissesResponse)
@@ -157,6 +175,13 @@ type AnalyticsServiceServer interface {
 	//
 	// Newest first. It needs the server's archive of raw clicks.
 	ListClicks(context.Context, *ListClicksRequest) (*ListClicksResponse, error)
+	// Get single clicks as CSV
+	//
+	// Over REST, the response streams all the clicks that match, newest first. If
+	// some are missing, it has a Kurz-Note header for each reason. Over gRPC, each
+	// call returns the next part of the file, and its one extension is a
+	// ListClicksResponse without clicks.
+	ExportClicks(context.Context, *ExportClicksRequest) (*httpbody.HttpBody, error)
 	// List the unknown paths that visitors ask for most
 	//
 	// It covers the workspace's own domains, in this week and the four before.
@@ -187,6 +212,9 @@ func (UnimplementedAnalyticsServiceServer) ExportStats(context.Context, *ExportS
 }
 func (UnimplementedAnalyticsServiceServer) ListClicks(context.Context, *ListClicksRequest) (*ListClicksResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListClicks not implemented")
+}
+func (UnimplementedAnalyticsServiceServer) ExportClicks(context.Context, *ExportClicksRequest) (*httpbody.HttpBody, error) {
+	return nil, status.Error(codes.Unimplemented, "method ExportClicks not implemented")
 }
 func (UnimplementedAnalyticsServiceServer) ListMisses(context.Context, *ListMissesRequest) (*ListMissesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListMisses not implemented")
@@ -287,6 +315,24 @@ func _AnalyticsService_ListClicks_Handler(srv interface{}, ctx context.Context, 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AnalyticsService_ExportClicks_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ExportClicksRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AnalyticsServiceServer).ExportClicks(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AnalyticsService_ExportClicks_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AnalyticsServiceServer).ExportClicks(ctx, req.(*ExportClicksRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _AnalyticsService_ListMisses_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListMissesRequest)
 	if err := dec(in); err != nil {
@@ -345,6 +391,10 @@ var AnalyticsService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListClicks",
 			Handler:    _AnalyticsService_ListClicks_Handler,
+		},
+		{
+			MethodName: "ExportClicks",
+			Handler:    _AnalyticsService_ExportClicks_Handler,
 		},
 		{
 			MethodName: "ListMisses",

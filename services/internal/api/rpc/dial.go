@@ -52,6 +52,7 @@ var serviceConfig = `{
     {
       "name": [
         {"service": "kurz.peer.v1.PeerService", "method": "CheckKey"},
+        {"service": "kurz.peer.v1.PeerService", "method": "ListDomainNames"},
         {"service": "kurz.peer.v1.PeerService", "method": "FindOwner"}
       ],
       "timeout": "3s",

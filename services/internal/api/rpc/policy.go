@@ -55,6 +55,7 @@ var policies = map[string]policy{
 	kurzv1.AnalyticsService_GetWorkspaceStats_FullMethodName: {scope: auth.StatsRead},
 	kurzv1.AnalyticsService_ExportStats_FullMethodName:       {scope: auth.StatsRead},
 	kurzv1.AnalyticsService_ListClicks_FullMethodName:        {scope: auth.StatsRead},
+	kurzv1.AnalyticsService_ExportClicks_FullMethodName:      {scope: auth.StatsRead},
 	kurzv1.AnalyticsService_ListMisses_FullMethodName:        {scope: auth.StatsRead},
 	kurzv1.AnalyticsService_ExportMisses_FullMethodName:      {scope: auth.StatsRead},
 	kurzv1.ClickService_WatchClicks_FullMethodName:           {scope: auth.StatsRead},

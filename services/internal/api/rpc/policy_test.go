@@ -60,7 +60,7 @@ func TestEveryMethodAdmitsOnlyItsScope(t *testing.T) {
 	for need, names := range map[string]string{
 		"links:write": "CreateLink BatchCreateLinks BatchUpdateLinks BatchDeleteLinks UpdateLink DeleteLink RestoreLink HandOnLinks ImportLinks",
 		"links:read":  "GetLink LookUpLink ListLinks ListTags GetLinkQr Resolve ExportLinks ListOwners",
-		"stats:read":  "GetLinkStats GetWorkspaceStats ExportStats ListClicks ListMisses ExportMisses WatchClicks",
+		"stats:read":  "GetLinkStats GetWorkspaceStats ExportStats ListClicks ExportClicks ListMisses ExportMisses WatchClicks",
 		"workspace:admin": "GetWorkspace UpdateWorkspace CreateKey ListKeys RevokeKey CreateDomain UpdateDomain CreateWebhook ListWebhooks DeleteWebhook ListWebhookDeliveries ListAuditEvents " +
 			"CreateInvitation ListInvitations RevokeInvitation ListMembers UpdateMember RemoveMember PurgeLink",
 		"admin key": "BlockLink UnblockLink CreateWorkspace DeleteWorkspace RotateAdminKey ListWorkspaces RetireDomain CreateBackup ListUsers UpdateUser DeleteUser",

@@ -60,6 +60,8 @@ func newShedder() *shedder {
 		kurzv1.AnalyticsService_GetLinkStats_FullMethodName:      s.stats,
 		kurzv1.AnalyticsService_GetWorkspaceStats_FullMethodName: s.stats,
 		kurzv1.AnalyticsService_ExportStats_FullMethodName:       s.stats,
+		kurzv1.AnalyticsService_ListClicks_FullMethodName:        s.stats,
+		kurzv1.AnalyticsService_ExportClicks_FullMethodName:      s.exports,
 		kurzv1.AnalyticsService_ListMisses_FullMethodName:        s.stats,
 		kurzv1.AnalyticsService_ExportMisses_FullMethodName:      s.stats,
 		kurzv1.LinkService_BatchCreateLinks_FullMethodName:       s.batches,

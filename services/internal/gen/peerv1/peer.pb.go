@@ -24,6 +24,86 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type ListDomainNamesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListDomainNamesRequest) Reset() {
+	*x = ListDomainNamesRequest{}
+	mi := &file_kurz_peer_v1_peer_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListDomainNamesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListDomainNamesRequest) ProtoMessage() {}
+
+func (x *ListDomainNamesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_peer_v1_peer_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListDomainNamesRequest.ProtoReflect.Descriptor instead.
+func (*ListDomainNamesRequest) Descriptor() ([]byte, []int) {
+	return file_kurz_peer_v1_peer_proto_rawDescGZIP(), []int{0}
+}
+
+type ListDomainNamesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Names         []string               `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListDomainNamesResponse) Reset() {
+	*x = ListDomainNamesResponse{}
+	mi := &file_kurz_peer_v1_peer_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListDomainNamesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListDomainNamesResponse) ProtoMessage() {}
+
+func (x *ListDomainNamesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_peer_v1_peer_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListDomainNamesResponse.ProtoReflect.Descriptor instead.
+func (*ListDomainNamesResponse) Descriptor() ([]byte, []int) {
+	return file_kurz_peer_v1_peer_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ListDomainNamesResponse) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
 type ClaimClickRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The domain and code, as they are stored.
@@ -39,7 +119,7 @@ type ClaimClickRequest struct {
 
 func (x *ClaimClickRequest) Reset() {
 	*x = ClaimClickRequest{}
-	mi := &file_kurz_peer_v1_peer_proto_msgTypes[0]
+	mi := &file_kurz_peer_v1_peer_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -51,7 +131,7 @@ func (x *ClaimClickRequest) String() string {
 func (*ClaimClickRequest) ProtoMessage() {}
 
 func (x *ClaimClickRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_peer_v1_peer_proto_msgTypes[0]
+	mi := &file_kurz_peer_v1_peer_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -64,7 +144,7 @@ func (x *ClaimClickRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClaimClickRequest.ProtoReflect.Descriptor instead.
 func (*ClaimClickRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_peer_v1_peer_proto_rawDescGZIP(), []int{0}
+	return file_kurz_peer_v1_peer_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *ClaimClickRequest) GetDomain() string {
@@ -104,7 +184,7 @@ type ClaimClickResponse struct {
 
 func (x *ClaimClickResponse) Reset() {
 	*x = ClaimClickResponse{}
-	mi := &file_kurz_peer_v1_peer_proto_msgTypes[1]
+	mi := &file_kurz_peer_v1_peer_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -116,7 +196,7 @@ func (x *ClaimClickResponse) String() string {
 func (*ClaimClickResponse) ProtoMessage() {}
 
 func (x *ClaimClickResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_peer_v1_peer_proto_msgTypes[1]
+	mi := &file_kurz_peer_v1_peer_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -129,7 +209,7 @@ func (x *ClaimClickResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClaimClickResponse.ProtoReflect.Descriptor instead.
 func (*ClaimClickResponse) Descriptor() ([]byte, []int) {
-	return file_kurz_peer_v1_peer_proto_rawDescGZIP(), []int{1}
+	return file_kurz_peer_v1_peer_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ClaimClickResponse) GetGranted() bool {
@@ -147,7 +227,7 @@ type WatchChangesRequest struct {
 
 func (x *WatchChangesRequest) Reset() {
 	*x = WatchChangesRequest{}
-	mi := &file_kurz_peer_v1_peer_proto_msgTypes[2]
+	mi := &file_kurz_peer_v1_peer_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -159,7 +239,7 @@ func (x *WatchChangesRequest) String() string {
 func (*WatchChangesRequest) ProtoMessage() {}
 
 func (x *WatchChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_peer_v1_peer_proto_msgTypes[2]
+	mi := &file_kurz_peer_v1_peer_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -172,7 +252,7 @@ func (x *WatchChangesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchChangesRequest.ProtoReflect.Descriptor instead.
 func (*WatchChangesRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_peer_v1_peer_proto_rawDescGZIP(), []int{2}
+	return file_kurz_peer_v1_peer_proto_rawDescGZIP(), []int{4}
 }
 
 // Every message is a heartbeat too.
@@ -195,7 +275,7 @@ type WatchChangesResponse struct {
 
 func (x *WatchChangesResponse) Reset() {
 	*x = WatchChangesResponse{}
-	mi := &file_kurz_peer_v1_peer_proto_msgTypes[3]
+	mi := &file_kurz_peer_v1_peer_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -207,7 +287,7 @@ func (x *WatchChangesResponse) String() string {
 func (*WatchChangesResponse) ProtoMessage() {}
 
 func (x *WatchChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_peer_v1_peer_proto_msgTypes[3]
+	mi := &file_kurz_peer_v1_peer_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -220,7 +300,7 @@ func (x *WatchChangesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchChangesResponse.ProtoReflect.Descriptor instead.
 func (*WatchChangesResponse) Descriptor() ([]byte, []int) {
-	return file_kurz_peer_v1_peer_proto_rawDescGZIP(), []int{3}
+	return file_kurz_peer_v1_peer_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *WatchChangesResponse) GetInstance() string {
@@ -279,7 +359,7 @@ type Change struct {
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_kurz_peer_v1_peer_proto_msgTypes[4]
+	mi := &file_kurz_peer_v1_peer_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -291,7 +371,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_peer_v1_peer_proto_msgTypes[4]
+	mi := &file_kurz_peer_v1_peer_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -304,7 +384,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_kurz_peer_v1_peer_proto_rawDescGZIP(), []int{4}
+	return file_kurz_peer_v1_peer_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Change) GetDomain() string {
@@ -347,7 +427,7 @@ type CheckKeyRequest struct {
 
 func (x *CheckKeyRequest) Reset() {
 	*x = CheckKeyRequest{}
-	mi := &file_kurz_peer_v1_peer_proto_msgTypes[5]
+	mi := &file_kurz_peer_v1_peer_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -359,7 +439,7 @@ func (x *CheckKeyRequest) String() string {
 func (*CheckKeyRequest) ProtoMessage() {}
 
 func (x *CheckKeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_peer_v1_peer_proto_msgTypes[5]
+	mi := &file_kurz_peer_v1_peer_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -372,7 +452,7 @@ func (x *CheckKeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckKeyRequest.ProtoReflect.Descriptor instead.
 func (*CheckKeyRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_peer_v1_peer_proto_rawDescGZIP(), []int{5}
+	return file_kurz_peer_v1_peer_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *CheckKeyRequest) GetKeyHash() []byte {
@@ -407,7 +487,7 @@ type CheckKeyResponse struct {
 
 func (x *CheckKeyResponse) Reset() {
 	*x = CheckKeyResponse{}
-	mi := &file_kurz_peer_v1_peer_proto_msgTypes[6]
+	mi := &file_kurz_peer_v1_peer_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -419,7 +499,7 @@ func (x *CheckKeyResponse) String() string {
 func (*CheckKeyResponse) ProtoMessage() {}
 
 func (x *CheckKeyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_peer_v1_peer_proto_msgTypes[6]
+	mi := &file_kurz_peer_v1_peer_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -432,7 +512,7 @@ func (x *CheckKeyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckKeyResponse.ProtoReflect.Descriptor instead.
 func (*CheckKeyResponse) Descriptor() ([]byte, []int) {
-	return file_kurz_peer_v1_peer_proto_rawDescGZIP(), []int{6}
+	return file_kurz_peer_v1_peer_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CheckKeyResponse) GetKeyId() string {
@@ -509,7 +589,7 @@ type FindOwnerRequest struct {
 
 func (x *FindOwnerRequest) Reset() {
 	*x = FindOwnerRequest{}
-	mi := &file_kurz_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_kurz_peer_v1_peer_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -521,7 +601,7 @@ func (x *FindOwnerRequest) String() string {
 func (*FindOwnerRequest) ProtoMessage() {}
 
 func (x *FindOwnerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_kurz_peer_v1_peer_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -534,7 +614,7 @@ func (x *FindOwnerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindOwnerRequest.ProtoReflect.Descriptor instead.
 func (*FindOwnerRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_peer_v1_peer_proto_rawDescGZIP(), []int{7}
+	return file_kurz_peer_v1_peer_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *FindOwnerRequest) GetDomain() string {
@@ -564,7 +644,7 @@ type FindOwnerResponse struct {
 
 func (x *FindOwnerResponse) Reset() {
 	*x = FindOwnerResponse{}
-	mi := &file_kurz_peer_v1_peer_proto_msgTypes[8]
+	mi := &file_kurz_peer_v1_peer_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -576,7 +656,7 @@ func (x *FindOwnerResponse) String() string {
 func (*FindOwnerResponse) ProtoMessage() {}
 
 func (x *FindOwnerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_peer_v1_peer_proto_msgTypes[8]
+	mi := &file_kurz_peer_v1_peer_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -589,7 +669,7 @@ func (x *FindOwnerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindOwnerResponse.ProtoReflect.Descriptor instead.
 func (*FindOwnerResponse) Descriptor() ([]byte, []int) {
-	return file_kurz_peer_v1_peer_proto_rawDescGZIP(), []int{8}
+	return file_kurz_peer_v1_peer_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *FindOwnerResponse) GetDomain() string {
@@ -633,7 +713,7 @@ type ChooseLinksRequest struct {
 
 func (x *ChooseLinksRequest) Reset() {
 	*x = ChooseLinksRequest{}
-	mi := &file_kurz_peer_v1_peer_proto_msgTypes[9]
+	mi := &file_kurz_peer_v1_peer_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -645,7 +725,7 @@ func (x *ChooseLinksRequest) String() string {
 func (*ChooseLinksRequest) ProtoMessage() {}
 
 func (x *ChooseLinksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_peer_v1_peer_proto_msgTypes[9]
+	mi := &file_kurz_peer_v1_peer_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -658,7 +738,7 @@ func (x *ChooseLinksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChooseLinksRequest.ProtoReflect.Descriptor instead.
 func (*ChooseLinksRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_peer_v1_peer_proto_rawDescGZIP(), []int{9}
+	return file_kurz_peer_v1_peer_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ChooseLinksRequest) GetWorkspace() string {
@@ -701,7 +781,7 @@ type ChooseLinksResponse struct {
 
 func (x *ChooseLinksResponse) Reset() {
 	*x = ChooseLinksResponse{}
-	mi := &file_kurz_peer_v1_peer_proto_msgTypes[10]
+	mi := &file_kurz_peer_v1_peer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -713,7 +793,7 @@ func (x *ChooseLinksResponse) String() string {
 func (*ChooseLinksResponse) ProtoMessage() {}
 
 func (x *ChooseLinksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_peer_v1_peer_proto_msgTypes[10]
+	mi := &file_kurz_peer_v1_peer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -726,7 +806,7 @@ func (x *ChooseLinksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChooseLinksResponse.ProtoReflect.Descriptor instead.
 func (*ChooseLinksResponse) Descriptor() ([]byte, []int) {
-	return file_kurz_peer_v1_peer_proto_rawDescGZIP(), []int{10}
+	return file_kurz_peer_v1_peer_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ChooseLinksResponse) GetDomain() string {
@@ -747,7 +827,10 @@ var File_kurz_peer_v1_peer_proto protoreflect.FileDescriptor
 
 const file_kurz_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
-	"\x17kurz/peer/v1/peer.proto\x12\fkurz.peer.v1\"t\n" +
+	"\x17kurz/peer/v1/peer.proto\x12\fkurz.peer.v1\"\x18\n" +
+	"\x16ListDomainNamesRequest\"/\n" +
+	"\x17ListDomainNamesResponse\x12\x14\n" +
+	"\x05names\x18\x01 \x03(\tR\x05names\"t\n" +
 	"\x11ClaimClickRequest\x12\x16\n" +
 	"\x06domain\x18\x01 \x01(\tR\x06domain\x12\x12\n" +
 	"\x04code\x18\x02 \x01(\tR\x04code\x12\x1d\n" +
@@ -801,12 +884,13 @@ const file_kurz_peer_v1_peer_proto_rawDesc = "" +
 	"\x05codes\x18\x04 \x03(\tR\x05codes\"d\n" +
 	"\x13ChooseLinksResponse\x12\x16\n" +
 	"\x06domain\x18\x01 \x01(\tR\x06domain\x125\n" +
-	"\x05links\x18\x02 \x03(\v2\x1f.kurz.peer.v1.FindOwnerResponseR\x05links2\xb8\x03\n" +
+	"\x05links\x18\x02 \x03(\v2\x1f.kurz.peer.v1.FindOwnerResponseR\x05links2\x9d\x04\n" +
 	"\vPeerService\x12W\n" +
 	"\fWatchChanges\x12!.kurz.peer.v1.WatchChangesRequest\x1a\".kurz.peer.v1.WatchChangesResponse0\x01\x12N\n" +
 	"\bCheckKey\x12\x1d.kurz.peer.v1.CheckKeyRequest\x1a\x1e.kurz.peer.v1.CheckKeyResponse\"\x03\x90\x02\x01\x12Q\n" +
 	"\tFindOwner\x12\x1e.kurz.peer.v1.FindOwnerRequest\x1a\x1f.kurz.peer.v1.FindOwnerResponse\"\x03\x90\x02\x01\x12W\n" +
-	"\vChooseLinks\x12 .kurz.peer.v1.ChooseLinksRequest\x1a!.kurz.peer.v1.ChooseLinksResponse\"\x03\x90\x02\x01\x12T\n" +
+	"\vChooseLinks\x12 .kurz.peer.v1.ChooseLinksRequest\x1a!.kurz.peer.v1.ChooseLinksResponse\"\x03\x90\x02\x01\x12c\n" +
+	"\x0fListDomainNames\x12$.kurz.peer.v1.ListDomainNamesRequest\x1a%.kurz.peer.v1.ListDomainNamesResponse\"\x03\x90\x02\x01\x12T\n" +
 	"\n" +
 	"ClaimClick\x12\x1f.kurz.peer.v1.ClaimClickRequest\x1a .kurz.peer.v1.ClaimClickResponse\"\x03\x90\x02\x02B9Z7github.com/kurz-links/kurz/services/internal/gen/peerv1b\x06proto3"
 
@@ -822,35 +906,39 @@ func file_kurz_peer_v1_peer_proto_rawDescGZIP() []byte {
 	return file_kurz_peer_v1_peer_proto_rawDescData
 }
 
-var file_kurz_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_kurz_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_kurz_peer_v1_peer_proto_goTypes = []any{
-	(*ClaimClickRequest)(nil),    // 0: kurz.peer.v1.ClaimClickRequest
-	(*ClaimClickResponse)(nil),   // 1: kurz.peer.v1.ClaimClickResponse
-	(*WatchChangesRequest)(nil),  // 2: kurz.peer.v1.WatchChangesRequest
-	(*WatchChangesResponse)(nil), // 3: kurz.peer.v1.WatchChangesResponse
-	(*Change)(nil),               // 4: kurz.peer.v1.Change
-	(*CheckKeyRequest)(nil),      // 5: kurz.peer.v1.CheckKeyRequest
-	(*CheckKeyResponse)(nil),     // 6: kurz.peer.v1.CheckKeyResponse
-	(*FindOwnerRequest)(nil),     // 7: kurz.peer.v1.FindOwnerRequest
-	(*FindOwnerResponse)(nil),    // 8: kurz.peer.v1.FindOwnerResponse
-	(*ChooseLinksRequest)(nil),   // 9: kurz.peer.v1.ChooseLinksRequest
-	(*ChooseLinksResponse)(nil),  // 10: kurz.peer.v1.ChooseLinksResponse
+	(*ListDomainNamesRequest)(nil),  // 0: kurz.peer.v1.ListDomainNamesRequest
+	(*ListDomainNamesResponse)(nil), // 1: kurz.peer.v1.ListDomainNamesResponse
+	(*ClaimClickRequest)(nil),       // 2: kurz.peer.v1.ClaimClickRequest
+	(*ClaimClickResponse)(nil),      // 3: kurz.peer.v1.ClaimClickResponse
+	(*WatchChangesRequest)(nil),     // 4: kurz.peer.v1.WatchChangesRequest
+	(*WatchChangesResponse)(nil),    // 5: kurz.peer.v1.WatchChangesResponse
+	(*Change)(nil),                  // 6: kurz.peer.v1.Change
+	(*CheckKeyRequest)(nil),         // 7: kurz.peer.v1.CheckKeyRequest
+	(*CheckKeyResponse)(nil),        // 8: kurz.peer.v1.CheckKeyResponse
+	(*FindOwnerRequest)(nil),        // 9: kurz.peer.v1.FindOwnerRequest
+	(*FindOwnerResponse)(nil),       // 10: kurz.peer.v1.FindOwnerResponse
+	(*ChooseLinksRequest)(nil),      // 11: kurz.peer.v1.ChooseLinksRequest
+	(*ChooseLinksResponse)(nil),     // 12: kurz.peer.v1.ChooseLinksResponse
 }
 var file_kurz_peer_v1_peer_proto_depIdxs = []int32{
-	4,  // 0: kurz.peer.v1.WatchChangesResponse.changes:type_name -> kurz.peer.v1.Change
-	8,  // 1: kurz.peer.v1.ChooseLinksResponse.links:type_name -> kurz.peer.v1.FindOwnerResponse
-	2,  // 2: kurz.peer.v1.PeerService.WatchChanges:input_type -> kurz.peer.v1.WatchChangesRequest
-	5,  // 3: kurz.peer.v1.PeerService.CheckKey:input_type -> kurz.peer.v1.CheckKeyRequest
-	7,  // 4: kurz.peer.v1.PeerService.FindOwner:input_type -> kurz.peer.v1.FindOwnerRequest
-	9,  // 5: kurz.peer.v1.PeerService.ChooseLinks:input_type -> kurz.peer.v1.ChooseLinksRequest
-	0,  // 6: kurz.peer.v1.PeerService.ClaimClick:input_type -> kurz.peer.v1.ClaimClickRequest
-	3,  // 7: kurz.peer.v1.PeerService.WatchChanges:output_type -> kurz.peer.v1.WatchChangesResponse
-	6,  // 8: kurz.peer.v1.PeerService.CheckKey:output_type -> kurz.peer.v1.CheckKeyResponse
-	8,  // 9: kurz.peer.v1.PeerService.FindOwner:output_type -> kurz.peer.v1.FindOwnerResponse
-	10, // 10: kurz.peer.v1.PeerService.ChooseLinks:output_type -> kurz.peer.v1.ChooseLinksResponse
-	1,  // 11: kurz.peer.v1.PeerService.ClaimClick:output_type -> kurz.peer.v1.ClaimClickResponse
-	7,  // [7:12] is the sub-list for method output_type
-	2,  // [2:7] is the sub-list for method input_type
+	6,  // 0: kurz.peer.v1.WatchChangesResponse.changes:type_name -> kurz.peer.v1.Change
+	10, // 1: kurz.peer.v1.ChooseLinksResponse.links:type_name -> kurz.peer.v1.FindOwnerResponse
+	4,  // 2: kurz.peer.v1.PeerService.WatchChanges:input_type -> kurz.peer.v1.WatchChangesRequest
+	7,  // 3: kurz.peer.v1.PeerService.CheckKey:input_type -> kurz.peer.v1.CheckKeyRequest
+	9,  // 4: kurz.peer.v1.PeerService.FindOwner:input_type -> kurz.peer.v1.FindOwnerRequest
+	11, // 5: kurz.peer.v1.PeerService.ChooseLinks:input_type -> kurz.peer.v1.ChooseLinksRequest
+	0,  // 6: kurz.peer.v1.PeerService.ListDomainNames:input_type -> kurz.peer.v1.ListDomainNamesRequest
+	2,  // 7: kurz.peer.v1.PeerService.ClaimClick:input_type -> kurz.peer.v1.ClaimClickRequest
+	5,  // 8: kurz.peer.v1.PeerService.WatchChanges:output_type -> kurz.peer.v1.WatchChangesResponse
+	8,  // 9: kurz.peer.v1.PeerService.CheckKey:output_type -> kurz.peer.v1.CheckKeyResponse
+	10, // 10: kurz.peer.v1.PeerService.FindOwner:output_type -> kurz.peer.v1.FindOwnerResponse
+	12, // 11: kurz.peer.v1.PeerService.ChooseLinks:output_type -> kurz.peer.v1.ChooseLinksResponse
+	1,  // 12: kurz.peer.v1.PeerService.ListDomainNames:output_type -> kurz.peer.v1.ListDomainNamesResponse
+	3,  // 13: kurz.peer.v1.PeerService.ClaimClick:output_type -> kurz.peer.v1.ClaimClickResponse
+	8,  // [8:14] is the sub-list for method output_type
+	2,  // [2:8] is the sub-list for method input_type
 	2,  // [2:2] is the sub-list for extension type_name
 	2,  // [2:2] is the sub-list for extension extendee
 	0,  // [0:2] is the sub-list for field type_name
@@ -867,7 +955,7 @@ func file_kurz_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kurz_peer_v1_peer_proto_rawDesc), len(file_kurz_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

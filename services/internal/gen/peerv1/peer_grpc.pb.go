@@ -22,11 +22,12 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	PeerService_WatchChanges_FullMethodName = "/kurz.peer.v1.PeerService/WatchChanges"
-	PeerService_CheckKey_FullMethodName     = "/kurz.peer.v1.PeerService/CheckKey"
-	PeerService_FindOwner_FullMethodName    = "/kurz.peer.v1.PeerService/FindOwner"
-	PeerService_ChooseLinks_FullMethodName  = "/kurz.peer.v1.PeerService/ChooseLinks"
-	PeerService_ClaimClick_FullMethodName   = "/kurz.peer.v1.PeerService/ClaimClick"
+	PeerService_WatchChanges_FullMethodName    = "/kurz.peer.v1.PeerService/WatchChanges"
+	PeerService_CheckKey_FullMethodName        = "/kurz.peer.v1.PeerService/CheckKey"
+	PeerService_FindOwner_FullMethodName       = "/kurz.peer.v1.PeerService/FindOwner"
+	PeerService_ChooseLinks_FullMethodName     = "/kurz.peer.v1.PeerService/ChooseLinks"
+	PeerService_ListDomainNames_FullMethodName = "/kurz.peer.v1.PeerService/ListDomainNames"
+	PeerService_ClaimClick_FullMethodName      = "/kurz.peer.v1.PeerService/ClaimClick"
 )
 
 // PeerServiceClient is the client API for PeerService service.
@@ -49,6 +50,8 @@ type PeerServiceClient interface {
 	// a tag or that some codes lead to. It fails with NOT_FOUND for a code that is
 	// not the workspace's, and with INVALID_ARGUMENT for a tag on too many links.
 	ChooseLinks(ctx context.Context, in *ChooseLinksRequest, opts ...grpc.CallOption) (*ChooseLinksResponse, error)
+	// Returns the stored names of all registered domains, also the retired ones.
+	ListDomainNames(ctx context.Context, in *ListDomainNamesRequest, opts ...grpc.CallOption) (*ListDomainNamesResponse, error)
 	// Uses one of a link's max_clicks, if any is left. Repeating a call with the
 	// same token does not use another.
 	ClaimClick(ctx context.Context, in *ClaimClickRequest, opts ...grpc.CallOption) (*ClaimClickResponse, error)
@@ -111,6 +114,16 @@ func (c *peerServiceClient) ChooseLinks(ctx context.Context, in *ChooseLinksRequ
 	return out, nil
 }
 
+func (c *peerServiceClient) ListDomainNames(ctx context.Context, in *ListDomainNamesRequest, opts ...grpc.CallOption) (*ListDomainNamesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListDomainNamesResponse)
+	err := c.cc.Invoke(ctx, PeerService_ListDomainNames_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *peerServiceClient) ClaimClick(ctx context.Context, in *ClaimClickRequest, opts ...grpc.CallOption) (*ClaimClickResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ClaimClickResponse)
@@ -141,6 +154,8 @@ type PeerServiceServer interface {
 	// a tag or that some codes lead to. It fails with NOT_FOUND for a code that is
 	// not the workspace's, and with INVALID_ARGUMENT for a tag on too many links.
 	ChooseLinks(context.Context, *ChooseLinksRequest) (*ChooseLinksResponse, error)
+	// Returns the stored names of all registered domains, also the retired ones.
+	ListDomainNames(context.Context, *ListDomainNamesRequest) (*ListDomainNamesResponse, error)
 	// Uses one of a link's max_clicks, if any is left. Repeating a call with the
 	// same token does not use another.
 	ClaimClick(context.Context, *ClaimClickRequest) (*ClaimClickResponse, error)
@@ -165,6 +180,9 @@ func (UnimplementedPeerServiceServer) FindOwner(context.Context, *FindOwnerReque
 }
 func (UnimplementedPeerServiceServer) ChooseLinks(context.Context, *ChooseLinksRequest) (*ChooseLinksResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ChooseLinks not implemented")
+}
+func (UnimplementedPeerServiceServer) ListDomainNames(context.Context, *ListDomainNamesRequest) (*ListDomainNamesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListDomainNames not implemented")
 }
 func (UnimplementedPeerServiceServer) ClaimClick(context.Context, *ClaimClickRequest) (*ClaimClickResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ClaimClick not implemented")
@@ -255,6 +273,24 @@ func _PeerService_ChooseLinks_Handler(srv interface{}, ctx context.Context, dec 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _PeerService_ListDomainNames_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListDomainNamesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerServiceServer).ListDomainNames(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PeerService_ListDomainNames_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerServiceServer).ListDomainNames(ctx, req.(*ListDomainNamesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _PeerService_ClaimClick_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ClaimClickRequest)
 	if err := dec(in); err != nil {
@@ -291,6 +327,10 @@ var PeerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ChooseLinks",
 			Handler:    _PeerService_ChooseLinks_Handler,
+		},
+		{
+			MethodName: "ListDomainNames",
+			Handler:    _PeerService_ListDomainNames_Handler,
 		},
 		{
 			MethodName: "ClaimClick",

@@ -8,6 +8,7 @@ package peerv1
 
 import (
 	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
+	v1 "github.com/kurz-links/kurz/gen/kurz/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
@@ -542,11 +543,480 @@ func (x *EraseInRegionResponse) GetRegion() string {
 	return ""
 }
 
+// Chooses raw clicks. The numbers are those of the packages clickquery and clickstats.
+type RawClickQuery struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Workspace string                 `protobuf:"bytes,1,opt,name=workspace,proto3" json:"workspace,omitempty"`
+	// A clickquery.Kind, with the campaign, the domain or the links that it needs.
+	Kind  int32      `protobuf:"varint,2,opt,name=kind,proto3" json:"kind,omitempty"`
+	Name  string     `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	Links []*LinkRef `protobuf:"bytes,4,rep,name=links,proto3" json:"links,omitempty"`
+	// For each clickstats.Dimension that is filtered, the name that clicks must have.
+	Filter map[int32]string `protobuf:"bytes,5,rep,name=filter,proto3" json:"filter,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Unix milliseconds. from is included, and to is excluded.
+	From          int64 `protobuf:"varint,6,opt,name=from,proto3" json:"from,omitempty"`
+	To            int64 `protobuf:"varint,7,opt,name=to,proto3" json:"to,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RawClickQuery) Reset() {
+	*x = RawClickQuery{}
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RawClickQuery) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RawClickQuery) ProtoMessage() {}
+
+func (x *RawClickQuery) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RawClickQuery.ProtoReflect.Descriptor instead.
+func (*RawClickQuery) Descriptor() ([]byte, []int) {
+	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *RawClickQuery) GetWorkspace() string {
+	if x != nil {
+		return x.Workspace
+	}
+	return ""
+}
+
+func (x *RawClickQuery) GetKind() int32 {
+	if x != nil {
+		return x.Kind
+	}
+	return 0
+}
+
+func (x *RawClickQuery) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *RawClickQuery) GetLinks() []*LinkRef {
+	if x != nil {
+		return x.Links
+	}
+	return nil
+}
+
+func (x *RawClickQuery) GetFilter() map[int32]string {
+	if x != nil {
+		return x.Filter
+	}
+	return nil
+}
+
+func (x *RawClickQuery) GetFrom() int64 {
+	if x != nil {
+		return x.From
+	}
+	return 0
+}
+
+func (x *RawClickQuery) GetTo() int64 {
+	if x != nil {
+		return x.To
+	}
+	return 0
+}
+
+// Says how complete a region's raw clicks are.
+type RawClickCoverage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The region keeps none. The rest of the response is then empty.
+	Off bool `protobuf:"varint,1,opt,name=off,proto3" json:"off,omitempty"`
+	// The time from which it has them all, in Unix milliseconds.
+	From int64 `protobuf:"varint,2,opt,name=from,proto3" json:"from,omitempty"`
+	// A sentence for each reason why the answer lacks clicks.
+	Gaps          []string `protobuf:"bytes,3,rep,name=gaps,proto3" json:"gaps,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RawClickCoverage) Reset() {
+	*x = RawClickCoverage{}
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RawClickCoverage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RawClickCoverage) ProtoMessage() {}
+
+func (x *RawClickCoverage) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RawClickCoverage.ProtoReflect.Descriptor instead.
+func (*RawClickCoverage) Descriptor() ([]byte, []int) {
+	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *RawClickCoverage) GetOff() bool {
+	if x != nil {
+		return x.Off
+	}
+	return false
+}
+
+func (x *RawClickCoverage) GetFrom() int64 {
+	if x != nil {
+		return x.From
+	}
+	return 0
+}
+
+func (x *RawClickCoverage) GetGaps() []string {
+	if x != nil {
+		return x.Gaps
+	}
+	return nil
+}
+
+type TallyRawClicksRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Query         *RawClickQuery         `protobuf:"bytes,1,opt,name=query,proto3" json:"query,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TallyRawClicksRequest) Reset() {
+	*x = TallyRawClicksRequest{}
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TallyRawClicksRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TallyRawClicksRequest) ProtoMessage() {}
+
+func (x *TallyRawClicksRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TallyRawClicksRequest.ProtoReflect.Descriptor instead.
+func (*TallyRawClicksRequest) Descriptor() ([]byte, []int) {
+	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *TallyRawClicksRequest) GetQuery() *RawClickQuery {
+	if x != nil {
+		return x.Query
+	}
+	return nil
+}
+
+type TallyRawClicksResponse struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Region   string                 `protobuf:"bytes,1,opt,name=region,proto3" json:"region,omitempty"`
+	Coverage *RawClickCoverage      `protobuf:"bytes,2,opt,name=coverage,proto3" json:"coverage,omitempty"`
+	// A clickstats.Tally, in an envelope.
+	Tally         []byte `protobuf:"bytes,3,opt,name=tally,proto3" json:"tally,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TallyRawClicksResponse) Reset() {
+	*x = TallyRawClicksResponse{}
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TallyRawClicksResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TallyRawClicksResponse) ProtoMessage() {}
+
+func (x *TallyRawClicksResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TallyRawClicksResponse.ProtoReflect.Descriptor instead.
+func (*TallyRawClicksResponse) Descriptor() ([]byte, []int) {
+	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *TallyRawClicksResponse) GetRegion() string {
+	if x != nil {
+		return x.Region
+	}
+	return ""
+}
+
+func (x *TallyRawClicksResponse) GetCoverage() *RawClickCoverage {
+	if x != nil {
+		return x.Coverage
+	}
+	return nil
+}
+
+func (x *TallyRawClicksResponse) GetTally() []byte {
+	if x != nil {
+		return x.Tally
+	}
+	return nil
+}
+
+// A place in the order of raw clicks, which is by time and then by a hash, both descending.
+type RawClickPosition struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Unix milliseconds.
+	Time int64  `protobuf:"varint,1,opt,name=time,proto3" json:"time,omitempty"`
+	Hash uint64 `protobuf:"fixed64,2,opt,name=hash,proto3" json:"hash,omitempty"`
+	// How many clicks with this time and hash come before the place.
+	Skip          int64 `protobuf:"varint,3,opt,name=skip,proto3" json:"skip,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RawClickPosition) Reset() {
+	*x = RawClickPosition{}
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RawClickPosition) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RawClickPosition) ProtoMessage() {}
+
+func (x *RawClickPosition) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RawClickPosition.ProtoReflect.Descriptor instead.
+func (*RawClickPosition) Descriptor() ([]byte, []int) {
+	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *RawClickPosition) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
+}
+
+func (x *RawClickPosition) GetHash() uint64 {
+	if x != nil {
+		return x.Hash
+	}
+	return 0
+}
+
+func (x *RawClickPosition) GetSkip() int64 {
+	if x != nil {
+		return x.Skip
+	}
+	return 0
+}
+
+type ListRawClicksRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Query *RawClickQuery         `protobuf:"bytes,1,opt,name=query,proto3" json:"query,omitempty"`
+	// Absent for the first page.
+	Start         *RawClickPosition `protobuf:"bytes,2,opt,name=start,proto3" json:"start,omitempty"`
+	Limit         int32             `protobuf:"varint,3,opt,name=limit,proto3" json:"limit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListRawClicksRequest) Reset() {
+	*x = ListRawClicksRequest{}
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListRawClicksRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListRawClicksRequest) ProtoMessage() {}
+
+func (x *ListRawClicksRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListRawClicksRequest.ProtoReflect.Descriptor instead.
+func (*ListRawClicksRequest) Descriptor() ([]byte, []int) {
+	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *ListRawClicksRequest) GetQuery() *RawClickQuery {
+	if x != nil {
+		return x.Query
+	}
+	return nil
+}
+
+func (x *ListRawClicksRequest) GetStart() *RawClickPosition {
+	if x != nil {
+		return x.Start
+	}
+	return nil
+}
+
+func (x *ListRawClicksRequest) GetLimit() int32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+type ListRawClicksResponse struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Region   string                 `protobuf:"bytes,1,opt,name=region,proto3" json:"region,omitempty"`
+	Coverage *RawClickCoverage      `protobuf:"bytes,2,opt,name=coverage,proto3" json:"coverage,omitempty"`
+	// In order.
+	Clicks []*v1.Click `protobuf:"bytes,3,rep,name=clicks,proto3" json:"clicks,omitempty"`
+	// One for each click.
+	Hashes []uint64 `protobuf:"fixed64,4,rep,packed,name=hashes,proto3" json:"hashes,omitempty"`
+	// Unless it is 0, the search reached its limit on work, and left out the clicks
+	// before this time. In Unix milliseconds.
+	SearchedFrom  int64 `protobuf:"varint,5,opt,name=searched_from,json=searchedFrom,proto3" json:"searched_from,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListRawClicksResponse) Reset() {
+	*x = ListRawClicksResponse{}
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListRawClicksResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListRawClicksResponse) ProtoMessage() {}
+
+func (x *ListRawClicksResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListRawClicksResponse.ProtoReflect.Descriptor instead.
+func (*ListRawClicksResponse) Descriptor() ([]byte, []int) {
+	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *ListRawClicksResponse) GetRegion() string {
+	if x != nil {
+		return x.Region
+	}
+	return ""
+}
+
+func (x *ListRawClicksResponse) GetCoverage() *RawClickCoverage {
+	if x != nil {
+		return x.Coverage
+	}
+	return nil
+}
+
+func (x *ListRawClicksResponse) GetClicks() []*v1.Click {
+	if x != nil {
+		return x.Clicks
+	}
+	return nil
+}
+
+func (x *ListRawClicksResponse) GetHashes() []uint64 {
+	if x != nil {
+		return x.Hashes
+	}
+	return nil
+}
+
+func (x *ListRawClicksResponse) GetSearchedFrom() int64 {
+	if x != nil {
+		return x.SearchedFrom
+	}
+	return 0
+}
+
 var File_kurz_peer_v1_region_proto protoreflect.FileDescriptor
 
 const file_kurz_peer_v1_region_proto_rawDesc = "" +
 	"\n" +
-	"\x19kurz/peer/v1/region.proto\x12\fkurz.peer.v1\x1a\x1bbuf/validate/validate.proto\x1a\x19kurz/peer/v1/counts.proto\x1a\x19kurz/peer/v1/misses.proto\"\xb5\x01\n" +
+	"\x19kurz/peer/v1/region.proto\x12\fkurz.peer.v1\x1a\x1bbuf/validate/validate.proto\x1a\x19kurz/peer/v1/counts.proto\x1a\x19kurz/peer/v1/misses.proto\x1a\x1bkurz/v1/click_service.proto\"\xb5\x01\n" +
 	"\x11ReadReportRequest\x12\x1c\n" +
 	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12)\n" +
 	"\x04link\x18\x02 \x01(\v2\x15.kurz.peer.v1.LinkRefR\x04link\x12\x1f\n" +
@@ -576,7 +1046,42 @@ const file_kurz_peer_v1_region_proto_rawDesc = "" +
 	"\x05links\x18\x02 \x03(\v2\x15.kurz.peer.v1.LinkRefB\t\xbaH\x06\x92\x01\x03\x10\xe8\aR\x05links\x12'\n" +
 	"\x0fwhole_workspace\x18\x03 \x01(\bR\x0ewholeWorkspace\"/\n" +
 	"\x15EraseInRegionResponse\x12\x16\n" +
-	"\x06region\x18\x01 \x01(\tR\x06region2\xc9\x03\n" +
+	"\x06region\x18\x01 \x01(\tR\x06region\"\xab\x02\n" +
+	"\rRawClickQuery\x12%\n" +
+	"\tworkspace\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\tworkspace\x12\x12\n" +
+	"\x04kind\x18\x02 \x01(\x05R\x04kind\x12\x12\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\x12+\n" +
+	"\x05links\x18\x04 \x03(\v2\x15.kurz.peer.v1.LinkRefR\x05links\x12?\n" +
+	"\x06filter\x18\x05 \x03(\v2'.kurz.peer.v1.RawClickQuery.FilterEntryR\x06filter\x12\x12\n" +
+	"\x04from\x18\x06 \x01(\x03R\x04from\x12\x0e\n" +
+	"\x02to\x18\a \x01(\x03R\x02to\x1a9\n" +
+	"\vFilterEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x05R\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"L\n" +
+	"\x10RawClickCoverage\x12\x10\n" +
+	"\x03off\x18\x01 \x01(\bR\x03off\x12\x12\n" +
+	"\x04from\x18\x02 \x01(\x03R\x04from\x12\x12\n" +
+	"\x04gaps\x18\x03 \x03(\tR\x04gaps\"R\n" +
+	"\x15TallyRawClicksRequest\x129\n" +
+	"\x05query\x18\x01 \x01(\v2\x1b.kurz.peer.v1.RawClickQueryB\x06\xbaH\x03\xc8\x01\x01R\x05query\"\x82\x01\n" +
+	"\x16TallyRawClicksResponse\x12\x16\n" +
+	"\x06region\x18\x01 \x01(\tR\x06region\x12:\n" +
+	"\bcoverage\x18\x02 \x01(\v2\x1e.kurz.peer.v1.RawClickCoverageR\bcoverage\x12\x14\n" +
+	"\x05tally\x18\x03 \x01(\fR\x05tally\"N\n" +
+	"\x10RawClickPosition\x12\x12\n" +
+	"\x04time\x18\x01 \x01(\x03R\x04time\x12\x12\n" +
+	"\x04hash\x18\x02 \x01(\x06R\x04hash\x12\x12\n" +
+	"\x04skip\x18\x03 \x01(\x03R\x04skip\"\xaa\x01\n" +
+	"\x14ListRawClicksRequest\x129\n" +
+	"\x05query\x18\x01 \x01(\v2\x1b.kurz.peer.v1.RawClickQueryB\x06\xbaH\x03\xc8\x01\x01R\x05query\x124\n" +
+	"\x05start\x18\x02 \x01(\v2\x1e.kurz.peer.v1.RawClickPositionR\x05start\x12!\n" +
+	"\x05limit\x18\x03 \x01(\x05B\v\xbaH\b\x1a\x06\x18\xa8\xc3\x01(\x01R\x05limit\"\xd0\x01\n" +
+	"\x15ListRawClicksResponse\x12\x16\n" +
+	"\x06region\x18\x01 \x01(\tR\x06region\x12:\n" +
+	"\bcoverage\x18\x02 \x01(\v2\x1e.kurz.peer.v1.RawClickCoverageR\bcoverage\x12&\n" +
+	"\x06clicks\x18\x03 \x03(\v2\x0e.kurz.v1.ClickR\x06clicks\x12\x16\n" +
+	"\x06hashes\x18\x04 \x03(\x06R\x06hashes\x12#\n" +
+	"\rsearched_from\x18\x05 \x01(\x03R\fsearchedFrom2\x8a\x05\n" +
 	"\rRegionService\x12T\n" +
 	"\n" +
 	"ReadReport\x12\x1f.kurz.peer.v1.ReadReportRequest\x1a .kurz.peer.v1.ReadReportResponse\"\x03\x90\x02\x01\x12T\n" +
@@ -584,7 +1089,9 @@ const file_kurz_peer_v1_region_proto_rawDesc = "" +
 	"ReadTotals\x12\x1f.kurz.peer.v1.ReadTotalsRequest\x1a .kurz.peer.v1.ReadTotalsResponse\"\x03\x90\x02\x01\x12W\n" +
 	"\vReadRanking\x12 .kurz.peer.v1.ReadRankingRequest\x1a!.kurz.peer.v1.ReadRankingResponse\"\x03\x90\x02\x01\x12T\n" +
 	"\n" +
-	"ReadMisses\x12\x1f.kurz.peer.v1.ReadMissesRequest\x1a .kurz.peer.v1.ReadMissesResponse\"\x03\x90\x02\x01\x12]\n" +
+	"ReadMisses\x12\x1f.kurz.peer.v1.ReadMissesRequest\x1a .kurz.peer.v1.ReadMissesResponse\"\x03\x90\x02\x01\x12`\n" +
+	"\x0eTallyRawClicks\x12#.kurz.peer.v1.TallyRawClicksRequest\x1a$.kurz.peer.v1.TallyRawClicksResponse\"\x03\x90\x02\x01\x12]\n" +
+	"\rListRawClicks\x12\".kurz.peer.v1.ListRawClicksRequest\x1a#.kurz.peer.v1.ListRawClicksResponse\"\x03\x90\x02\x01\x12]\n" +
 	"\rEraseInRegion\x12\".kurz.peer.v1.EraseInRegionRequest\x1a#.kurz.peer.v1.EraseInRegionResponse\"\x03\x90\x02\x02B9Z7github.com/kurz-links/kurz/services/internal/gen/peerv1b\x06proto3"
 
 var (
@@ -599,42 +1106,63 @@ func file_kurz_peer_v1_region_proto_rawDescGZIP() []byte {
 	return file_kurz_peer_v1_region_proto_rawDescData
 }
 
-var file_kurz_peer_v1_region_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_kurz_peer_v1_region_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_kurz_peer_v1_region_proto_goTypes = []any{
-	(*ReadReportRequest)(nil),     // 0: kurz.peer.v1.ReadReportRequest
-	(*ReadReportResponse)(nil),    // 1: kurz.peer.v1.ReadReportResponse
-	(*ReadTotalsRequest)(nil),     // 2: kurz.peer.v1.ReadTotalsRequest
-	(*ReadTotalsResponse)(nil),    // 3: kurz.peer.v1.ReadTotalsResponse
-	(*ReadRankingRequest)(nil),    // 4: kurz.peer.v1.ReadRankingRequest
-	(*ReadRankingResponse)(nil),   // 5: kurz.peer.v1.ReadRankingResponse
-	(*ReadMissesRequest)(nil),     // 6: kurz.peer.v1.ReadMissesRequest
-	(*ReadMissesResponse)(nil),    // 7: kurz.peer.v1.ReadMissesResponse
-	(*EraseInRegionRequest)(nil),  // 8: kurz.peer.v1.EraseInRegionRequest
-	(*EraseInRegionResponse)(nil), // 9: kurz.peer.v1.EraseInRegionResponse
-	(*LinkRef)(nil),               // 10: kurz.peer.v1.LinkRef
-	(*OwnedDomain)(nil),           // 11: kurz.peer.v1.OwnedDomain
+	(*ReadReportRequest)(nil),      // 0: kurz.peer.v1.ReadReportRequest
+	(*ReadReportResponse)(nil),     // 1: kurz.peer.v1.ReadReportResponse
+	(*ReadTotalsRequest)(nil),      // 2: kurz.peer.v1.ReadTotalsRequest
+	(*ReadTotalsResponse)(nil),     // 3: kurz.peer.v1.ReadTotalsResponse
+	(*ReadRankingRequest)(nil),     // 4: kurz.peer.v1.ReadRankingRequest
+	(*ReadRankingResponse)(nil),    // 5: kurz.peer.v1.ReadRankingResponse
+	(*ReadMissesRequest)(nil),      // 6: kurz.peer.v1.ReadMissesRequest
+	(*ReadMissesResponse)(nil),     // 7: kurz.peer.v1.ReadMissesResponse
+	(*EraseInRegionRequest)(nil),   // 8: kurz.peer.v1.EraseInRegionRequest
+	(*EraseInRegionResponse)(nil),  // 9: kurz.peer.v1.EraseInRegionResponse
+	(*RawClickQuery)(nil),          // 10: kurz.peer.v1.RawClickQuery
+	(*RawClickCoverage)(nil),       // 11: kurz.peer.v1.RawClickCoverage
+	(*TallyRawClicksRequest)(nil),  // 12: kurz.peer.v1.TallyRawClicksRequest
+	(*TallyRawClicksResponse)(nil), // 13: kurz.peer.v1.TallyRawClicksResponse
+	(*RawClickPosition)(nil),       // 14: kurz.peer.v1.RawClickPosition
+	(*ListRawClicksRequest)(nil),   // 15: kurz.peer.v1.ListRawClicksRequest
+	(*ListRawClicksResponse)(nil),  // 16: kurz.peer.v1.ListRawClicksResponse
+	nil,                            // 17: kurz.peer.v1.RawClickQuery.FilterEntry
+	(*LinkRef)(nil),                // 18: kurz.peer.v1.LinkRef
+	(*OwnedDomain)(nil),            // 19: kurz.peer.v1.OwnedDomain
+	(*v1.Click)(nil),               // 20: kurz.v1.Click
 }
 var file_kurz_peer_v1_region_proto_depIdxs = []int32{
-	10, // 0: kurz.peer.v1.ReadReportRequest.link:type_name -> kurz.peer.v1.LinkRef
-	10, // 1: kurz.peer.v1.ReadTotalsRequest.links:type_name -> kurz.peer.v1.LinkRef
-	10, // 2: kurz.peer.v1.ReadRankingResponse.links:type_name -> kurz.peer.v1.LinkRef
-	11, // 3: kurz.peer.v1.ReadMissesRequest.domains:type_name -> kurz.peer.v1.OwnedDomain
-	10, // 4: kurz.peer.v1.EraseInRegionRequest.links:type_name -> kurz.peer.v1.LinkRef
-	0,  // 5: kurz.peer.v1.RegionService.ReadReport:input_type -> kurz.peer.v1.ReadReportRequest
-	2,  // 6: kurz.peer.v1.RegionService.ReadTotals:input_type -> kurz.peer.v1.ReadTotalsRequest
-	4,  // 7: kurz.peer.v1.RegionService.ReadRanking:input_type -> kurz.peer.v1.ReadRankingRequest
-	6,  // 8: kurz.peer.v1.RegionService.ReadMisses:input_type -> kurz.peer.v1.ReadMissesRequest
-	8,  // 9: kurz.peer.v1.RegionService.EraseInRegion:input_type -> kurz.peer.v1.EraseInRegionRequest
-	1,  // 10: kurz.peer.v1.RegionService.ReadReport:output_type -> kurz.peer.v1.ReadReportResponse
-	3,  // 11: kurz.peer.v1.RegionService.ReadTotals:output_type -> kurz.peer.v1.ReadTotalsResponse
-	5,  // 12: kurz.peer.v1.RegionService.ReadRanking:output_type -> kurz.peer.v1.ReadRankingResponse
-	7,  // 13: kurz.peer.v1.RegionService.ReadMisses:output_type -> kurz.peer.v1.ReadMissesResponse
-	9,  // 14: kurz.peer.v1.RegionService.EraseInRegion:output_type -> kurz.peer.v1.EraseInRegionResponse
-	10, // [10:15] is the sub-list for method output_type
-	5,  // [5:10] is the sub-list for method input_type
-	5,  // [5:5] is the sub-list for extension type_name
-	5,  // [5:5] is the sub-list for extension extendee
-	0,  // [0:5] is the sub-list for field type_name
+	18, // 0: kurz.peer.v1.ReadReportRequest.link:type_name -> kurz.peer.v1.LinkRef
+	18, // 1: kurz.peer.v1.ReadTotalsRequest.links:type_name -> kurz.peer.v1.LinkRef
+	18, // 2: kurz.peer.v1.ReadRankingResponse.links:type_name -> kurz.peer.v1.LinkRef
+	19, // 3: kurz.peer.v1.ReadMissesRequest.domains:type_name -> kurz.peer.v1.OwnedDomain
+	18, // 4: kurz.peer.v1.EraseInRegionRequest.links:type_name -> kurz.peer.v1.LinkRef
+	18, // 5: kurz.peer.v1.RawClickQuery.links:type_name -> kurz.peer.v1.LinkRef
+	17, // 6: kurz.peer.v1.RawClickQuery.filter:type_name -> kurz.peer.v1.RawClickQuery.FilterEntry
+	10, // 7: kurz.peer.v1.TallyRawClicksRequest.query:type_name -> kurz.peer.v1.RawClickQuery
+	11, // 8: kurz.peer.v1.TallyRawClicksResponse.coverage:type_name -> kurz.peer.v1.RawClickCoverage
+	10, // 9: kurz.peer.v1.ListRawClicksRequest.query:type_name -> kurz.peer.v1.RawClickQuery
+	14, // 10: kurz.peer.v1.ListRawClicksRequest.start:type_name -> kurz.peer.v1.RawClickPosition
+	11, // 11: kurz.peer.v1.ListRawClicksResponse.coverage:type_name -> kurz.peer.v1.RawClickCoverage
+	20, // 12: kurz.peer.v1.ListRawClicksResponse.clicks:type_name -> kurz.v1.Click
+	0,  // 13: kurz.peer.v1.RegionService.ReadReport:input_type -> kurz.peer.v1.ReadReportRequest
+	2,  // 14: kurz.peer.v1.RegionService.ReadTotals:input_type -> kurz.peer.v1.ReadTotalsRequest
+	4,  // 15: kurz.peer.v1.RegionService.ReadRanking:input_type -> kurz.peer.v1.ReadRankingRequest
+	6,  // 16: kurz.peer.v1.RegionService.ReadMisses:input_type -> kurz.peer.v1.ReadMissesRequest
+	12, // 17: kurz.peer.v1.RegionService.TallyRawClicks:input_type -> kurz.peer.v1.TallyRawClicksRequest
+	15, // 18: kurz.peer.v1.RegionService.ListRawClicks:input_type -> kurz.peer.v1.ListRawClicksRequest
+	8,  // 19: kurz.peer.v1.RegionService.EraseInRegion:input_type -> kurz.peer.v1.EraseInRegionRequest
+	1,  // 20: kurz.peer.v1.RegionService.ReadReport:output_type -> kurz.peer.v1.ReadReportResponse
+	3,  // 21: kurz.peer.v1.RegionService.ReadTotals:output_type -> kurz.peer.v1.ReadTotalsResponse
+	5,  // 22: kurz.peer.v1.RegionService.ReadRanking:output_type -> kurz.peer.v1.ReadRankingResponse
+	7,  // 23: kurz.peer.v1.RegionService.ReadMisses:output_type -> kurz.peer.v1.ReadMissesResponse
+	13, // 24: kurz.peer.v1.RegionService.TallyRawClicks:output_type -> kurz.peer.v1.TallyRawClicksResponse
+	16, // 25: kurz.peer.v1.RegionService.ListRawClicks:output_type -> kurz.peer.v1.ListRawClicksResponse
+	9,  // 26: kurz.peer.v1.RegionService.EraseInRegion:output_type -> kurz.peer.v1.EraseInRegionResponse
+	20, // [20:27] is the sub-list for method output_type
+	13, // [13:20] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_kurz_peer_v1_region_proto_init() }
@@ -650,7 +1178,7 @@ func file_kurz_peer_v1_region_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kurz_peer_v1_region_proto_rawDesc), len(file_kurz_peer_v1_region_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

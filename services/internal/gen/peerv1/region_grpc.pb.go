@@ -19,11 +19,13 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	RegionService_ReadReport_FullMethodName    = "/kurz.peer.v1.RegionService/ReadReport"
-	RegionService_ReadTotals_FullMethodName    = "/kurz.peer.v1.RegionService/ReadTotals"
-	RegionService_ReadRanking_FullMethodName   = "/kurz.peer.v1.RegionService/ReadRanking"
-	RegionService_ReadMisses_FullMethodName    = "/kurz.peer.v1.RegionService/ReadMisses"
-	RegionService_EraseInRegion_FullMethodName = "/kurz.peer.v1.RegionService/EraseInRegion"
+	RegionService_ReadReport_FullMethodName     = "/kurz.peer.v1.RegionService/ReadReport"
+	RegionService_ReadTotals_FullMethodName     = "/kurz.peer.v1.RegionService/ReadTotals"
+	RegionService_ReadRanking_FullMethodName    = "/kurz.peer.v1.RegionService/ReadRanking"
+	RegionService_ReadMisses_FullMethodName     = "/kurz.peer.v1.RegionService/ReadMisses"
+	RegionService_TallyRawClicks_FullMethodName = "/kurz.peer.v1.RegionService/TallyRawClicks"
+	RegionService_ListRawClicks_FullMethodName  = "/kurz.peer.v1.RegionService/ListRawClicks"
+	RegionService_EraseInRegion_FullMethodName  = "/kurz.peer.v1.RegionService/EraseInRegion"
 )
 
 // RegionServiceClient is the client API for RegionService service.
@@ -41,6 +43,11 @@ type RegionServiceClient interface {
 	ReadRanking(ctx context.Context, in *ReadRankingRequest, opts ...grpc.CallOption) (*ReadRankingResponse, error)
 	// Returns the unknown paths that were recently asked for on some domains.
 	ReadMisses(ctx context.Context, in *ReadMissesRequest, opts ...grpc.CallOption) (*ReadMissesResponse, error)
+	// Adds up the raw clicks that match. It fails with INVALID_ARGUMENT if that is
+	// too much work.
+	TallyRawClicks(ctx context.Context, in *TallyRawClicksRequest, opts ...grpc.CallOption) (*TallyRawClicksResponse, error)
+	// Returns the newest raw clicks that match.
+	ListRawClicks(ctx context.Context, in *ListRawClicksRequest, opts ...grpc.CallOption) (*ListRawClicksResponse, error)
 	// Does this region's part of CountsService.EraseClicks.
 	EraseInRegion(ctx context.Context, in *EraseInRegionRequest, opts ...grpc.CallOption) (*EraseInRegionResponse, error)
 }
@@ -93,6 +100,26 @@ func (c *regionServiceClient) ReadMisses(ctx context.Context, in *ReadMissesRequ
 	return out, nil
 }
 
+func (c *regionServiceClient) TallyRawClicks(ctx context.Context, in *TallyRawClicksRequest, opts ...grpc.CallOption) (*TallyRawClicksResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(TallyRawClicksResponse)
+	err := c.cc.Invoke(ctx, RegionService_TallyRawClicks_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *regionServiceClient) ListRawClicks(ctx context.Context, in *ListRawClicksRequest, opts ...grpc.CallOption) (*ListRawClicksResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListRawClicksResponse)
+	err := c.cc.Invoke(ctx, RegionService_ListRawClicks_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *regionServiceClient) EraseInRegion(ctx context.Context, in *EraseInRegionRequest, opts ...grpc.CallOption) (*EraseInRegionResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(EraseInRegionResponse)
@@ -118,6 +145,11 @@ type RegionServiceServer interface {
 	ReadRanking(context.Context, *ReadRankingRequest) (*ReadRankingResponse, error)
 	// Returns the unknown paths that were recently asked for on some domains.
 	ReadMisses(context.Context, *ReadMissesRequest) (*ReadMissesResponse, error)
+	// Adds up the raw clicks that match. It fails with INVALID_ARGUMENT if that is
+	// too much work.
+	TallyRawClicks(context.Context, *TallyRawClicksRequest) (*TallyRawClicksResponse, error)
+	// Returns the newest raw clicks that match.
+	ListRawClicks(context.Context, *ListRawClicksRequest) (*ListRawClicksResponse, error)
 	// Does this region's part of CountsService.EraseClicks.
 	EraseInRegion(context.Context, *EraseInRegionRequest) (*EraseInRegionResponse, error)
 	mustEmbedUnimplementedRegionServiceServer()
@@ -141,6 +173,12 @@ func (UnimplementedRegionServiceServer) ReadRanking(context.Context, *ReadRankin
 }
 func (UnimplementedRegionServiceServer) ReadMisses(context.Context, *ReadMissesRequest) (*ReadMissesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReadMisses not implemented")
+}
+func (UnimplementedRegionServiceServer) TallyRawClicks(context.Context, *TallyRawClicksRequest) (*TallyRawClicksResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method TallyRawClicks not implemented")
+}
+func (UnimplementedRegionServiceServer) ListRawClicks(context.Context, *ListRawClicksRequest) (*ListRawClicksResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListRawClicks not implemented")
 }
 func (UnimplementedRegionServiceServer) EraseInRegion(context.Context, *EraseInRegionRequest) (*EraseInRegionResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method EraseInRegion not implemented")
@@ -238,6 +276,42 @@ func _RegionService_ReadMisses_Handler(srv interface{}, ctx context.Context, dec
 	return interceptor(ctx, in, info, handler)
 }
 
+func _RegionService_TallyRawClicks_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(TallyRawClicksRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RegionServiceServer).TallyRawClicks(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RegionService_TallyRawClicks_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RegionServiceServer).TallyRawClicks(ctx, req.(*TallyRawClicksRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RegionService_ListRawClicks_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListRawClicksRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RegionServiceServer).ListRawClicks(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RegionService_ListRawClicks_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RegionServiceServer).ListRawClicks(ctx, req.(*ListRawClicksRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _RegionService_EraseInRegion_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(EraseInRegionRequest)
 	if err := dec(in); err != nil {
@@ -278,6 +352,14 @@ var RegionService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ReadMisses",
 			Handler:    _RegionService_ReadMisses_Handler,
+		},
+		{
+			MethodName: "TallyRawClicks",
+			Handler:    _RegionService_TallyRawClicks_Handler,
+		},
+		{
+			MethodName: "ListRawClicks",
+			Handler:    _RegionService_ListRawClicks_Handler,
 		},
 		{
 			MethodName: "EraseInRegion",
