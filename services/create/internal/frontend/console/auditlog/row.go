@@ -18,6 +18,7 @@ var fieldLabels = map[string]string{
 	"redirect_status": "Redirect", "forward_query": "Passing on the query", "rules": "Rule", "variants": "A/B variant",
 	"not_found_redirect": "Redirect for unknown codes", "apple_app_site_association": "Apple app site association",
 	"asset_links": "Android asset links", "admin": "Server admin", "from_groups": "Role from groups",
+	"track_conversions": "Tracking conversions",
 }
 
 // row is an event as the pages show it.

@@ -21,9 +21,10 @@ const (
 	// singleCalls is how many links are changed at once by an action for which the API has no batch call.
 	singleCalls = 8
 
-	tagsField     = "change_tags"
-	newNameField  = "new_name"
-	newOwnerField = "new_owner"
+	tagsField        = "change_tags"
+	newNameField     = "new_name"
+	newOwnerField    = "new_owner"
+	newCampaignField = "new_campaign"
 	// nobody is the value of newOwnerField that leaves links without an owner.
 	nobody = "nobody"
 )
@@ -73,6 +74,14 @@ var actions = map[string]action{
 		Button: "Remove the tag", done: "Removed the tag from %s", scope: auth.LinksWrite, onTag: true, size: batchSize,
 		apply: update(func(j *job) change { return change{removeTags: j.Filter.Tags} }),
 	},
+	"set-campaign": {
+		Button: "Set the campaign", Field: newCampaignField, done: "Set the campaign of %s", scope: auth.LinksWrite, size: batchSize,
+		apply: update(func(j *job) change { return change{fields: []string{"campaign"}, campaign: j.Input} }),
+	},
+	"remove-campaign": {
+		Button: "Remove the campaign", done: "Removed the campaign from %s", scope: auth.LinksWrite, size: batchSize,
+		apply: update(func(*job) change { return change{fields: []string{"campaign"}} }),
+	},
 	"disable": {
 		Button: "Disable links", done: "Disabled %s", scope: auth.LinksWrite, size: batchSize,
 		apply: update(func(*job) change { return change{fields: []string{"disabled"}, disabled: true} }),
@@ -108,10 +117,10 @@ var actions = map[string]action{
 // change is what a batch update does to each of its links.
 type change struct {
 	addTags, removeTags []string
-	// fields says which of disabled and owner to set.
-	fields   []string
-	disabled bool
-	owner    string
+	// fields says which of disabled, owner and campaign to set.
+	fields          []string
+	disabled        bool
+	owner, campaign string
 }
 
 func update(changeOf func(*job) change) applyFunc {
@@ -119,7 +128,7 @@ func update(changeOf func(*job) change) applyFunc {
 		c := changeOf(j)
 		req := &kurzv1.BatchUpdateLinksRequest{AddTags: c.addTags, RemoveTags: c.removeTags}
 		for _, name := range names {
-			row := &kurzv1.LinkUpdate{Code: name.Code, Domain: name.Domain, Disabled: c.disabled, OwnerId: c.owner}
+			row := &kurzv1.LinkUpdate{Code: name.Code, Domain: name.Domain, Disabled: c.disabled, OwnerId: c.owner, Campaign: c.campaign}
 			if len(c.fields) > 0 {
 				row.UpdateMask = &fieldmaskpb.FieldMask{Paths: c.fields}
 			}
@@ -189,6 +198,11 @@ func (j *job) checkInput(r *web.Request) web.FormError {
 	case newOwnerField:
 		if !slices.ContainsFunc(newOwnerOptions(memberOptions(r)), func(c web.Choice) bool { return c.Value == j.Input }) {
 			return web.Invalid(field, "Choose the new owner among the members.")
+		}
+		return web.FormError{}
+	case newCampaignField:
+		if j.Input == "" || utf8.RuneCountInString(j.Input) > maxCampaignLength {
+			return web.Invalid(field, fmt.Sprintf("Enter a campaign of up to %d characters.", maxCampaignLength))
 		}
 		return web.FormError{}
 	case tagsField:

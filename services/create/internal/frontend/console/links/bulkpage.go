@@ -11,6 +11,7 @@ import (
 const (
 	// maxUnaskedDeletes is how many selected links are deleted without asking first.
 	maxUnaskedDeletes = 10
+	selectFirst       = "Select at least one link first"
 	nothingLeft       = "No links were left to change"
 )
 
@@ -52,13 +53,16 @@ func showJob(r *web.Request) error {
 
 // runJob takes a job's next step, unless the user must first correct or confirm it.
 func runJob(r *web.Request) error {
+	if r.Posted("do") == actionShowStats {
+		return showStatsOfSelection(r)
+	}
 	j, err := readJob(r, r.HTTP.PostForm)
 	if err != nil {
 		return err
 	}
 	p, isFirstStep := &jobPage{Job: j}, j.Stage != stageRunning
 	if isFirstStep && !j.All && len(j.pending) == 0 {
-		return r.RedirectWithNotice(j.ReturnURL(), web.Notice{Text: "Select at least one link first"})
+		return r.RedirectWithNotice(j.ReturnURL(), web.Notice{Text: selectFirst})
 	}
 	if isFirstStep {
 		if p.Error = j.checkInput(r); p.Error.Text != "" {

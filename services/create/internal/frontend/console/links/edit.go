@@ -46,11 +46,13 @@ var editables = []editable{
 	editableOf("url", "Destination", func(f *linkForm) *string { return &f.URL }),
 	editableOf("title", "Title", func(f *linkForm) *string { return &f.Title }),
 	editableOf("tags", "Tags", func(f *linkForm) *string { return &f.Tags }),
+	editableOf("campaign", "Campaign", func(f *linkForm) *string { return &f.Campaign }),
 	editableTime("starts_at", "Start", func(f *linkForm) *web.TimeInput { return &f.StartsAt }),
 	editableTime("expires_at", "Expiry", func(f *linkForm) *web.TimeInput { return &f.ExpiresAt }),
 	editableOf("max_clicks", "Click limit", func(f *linkForm) *string { return &f.MaxClicks }),
 	editableOf("redirect_status", "Redirect", func(f *linkForm) *string { return &f.RedirectStatus }),
 	editableAs("forward_query", "Passing on the query", web.YesOrNo, func(f *linkForm) *bool { return &f.ForwardQuery }),
+	editableAs("track_conversions", "Tracking conversions", web.YesOrNo, func(f *linkForm) *bool { return &f.TrackConversions }),
 	editableAs("rules", "Rules", describeRows[ruleRow], func(f *linkForm) *[]ruleRow { return &f.Rules }),
 	editableAs("variants", "A/B split", describeRows[variantRow], func(f *linkForm) *[]variantRow { return &f.Variants }),
 }

@@ -15,16 +15,16 @@ import (
 const (
 	statePrefix  = "LINK_STATE_"
 	stateDeleted = "deleted"
-	// maxTags and maxTagLength are the API's limits.
-	maxTags, maxTagLength = 100, 128
+	// These three are the API's limits.
+	maxTags, maxTagLength, maxCampaignLength = 100, 128, 128
 	// maxRowTags is how many tags a row has room for.
 	maxRowTags = 2
 )
 
 // filter is a search of the list or of the bin. All of it is in the page's address.
 type filter struct {
-	Query string
-	Tags  []string
+	Query, Campaign string
+	Tags            []string
 	// State is a link's state as a lower-case word, such as "active".
 	State                            string
 	Domain, Owner, Creator, From, To string
@@ -34,6 +34,7 @@ func readFilter(r *web.Request) filter {
 	f := filter{
 		Query: strings.TrimSpace(r.Query("q")), State: strings.ToLower(strings.TrimPrefix(r.Query("state"), statePrefix)),
 		Domain: r.Query("domain"), Owner: r.Query("owner"), Creator: r.Query("by"), From: r.Query("from"), To: r.Query("to"),
+		Campaign: strings.TrimSpace(r.Query("campaign")),
 	}
 	// A link to a search repeats "tag", and the form sends "tags" as they were typed.
 	tags := slices.Concat(r.HTTP.URL.Query()["tag"], splitTags(r.Query("tags")))
@@ -47,7 +48,7 @@ func readFilter(r *web.Request) filter {
 // values returns the query parameters of the search's page with this token.
 func (f filter) values(token string) url.Values {
 	return url.Values{
-		"q": {f.Query}, "tag": f.Tags, "state": {f.State}, "domain": {f.Domain},
+		"q": {f.Query}, "tag": f.Tags, "campaign": {f.Campaign}, "state": {f.State}, "domain": {f.Domain},
 		"owner": {f.Owner}, "by": {f.Creator}, "from": {f.From}, "to": {f.To}, "page": {token},
 	}
 }
@@ -92,6 +93,12 @@ func (f filter) WithOwner(id string) string {
 	return f.URL()
 }
 
+// WithCampaign is the address of the search, narrowed to one campaign.
+func (f filter) WithCampaign(name string) string {
+	f.Campaign = name
+	return f.URL()
+}
+
 // labelledURL is the text and the target of a hyperlink.
 type labelledURL struct{ Label, URL string }
 
@@ -128,6 +135,7 @@ func (f filter) conditions(names []web.Choice) (all []labelledURL) {
 			rest = f
 		}
 	}
+	add("Campaign: "+f.Campaign, &rest.Campaign)
 	if !f.InBin() {
 		add("State: "+f.State, &rest.State)
 	}
@@ -154,7 +162,7 @@ func (f filter) request(clock web.Clock) (*kurzv1.ListLinksRequest, web.FormErro
 		return nil, web.Invalid("state", "Choose one of the states in the menu.")
 	}
 	req := &kurzv1.ListLinksRequest{
-		Query: f.Query, Tags: f.Tags, State: kurzv1.LinkState(state), Domain: f.Domain, OwnerId: f.Owner, CreatedBy: f.Creator,
+		Query: f.Query, Tags: f.Tags, Campaign: f.Campaign, State: kurzv1.LinkState(state), Domain: f.Domain, OwnerId: f.Owner, CreatedBy: f.Creator,
 	}
 	if from, ok := clock.ParseDay(f.From, 0); ok {
 		req.CreatedAfter = timestamppb.New(from)

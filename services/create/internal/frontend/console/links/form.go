@@ -15,11 +15,12 @@ import (
 // sent.
 type linkForm struct {
 	URL, Alias, Domain, Title, Tags string
+	Campaign                        string
 	StartsAt, ExpiresAt             web.TimeInput
 	MaxClicks, RedirectStatus       string
 	Password                        string
 	RemovePassword                  bool
-	ForwardQuery                    bool
+	ForwardQuery, TrackConversions  bool
 	UTM                             utm
 	Rules                           []ruleRow
 	Variants                        []variantRow
@@ -48,6 +49,7 @@ func readLinkForm(r *web.Request) linkForm {
 		StartsAt: r.PostedTime("starts_at"), ExpiresAt: r.PostedTime("expires_at"),
 		MaxClicks: r.Trimmed("max_clicks"), RedirectStatus: r.Posted("redirect_status"),
 		Password: r.Posted("password"), RemovePassword: r.Posted("remove_password") != "", ForwardQuery: r.Posted("forward_query") != "",
+		Campaign: r.Trimmed("campaign"), TrackConversions: r.Posted("track_conversions") != "",
 		UTM: readUTM(r), Rules: readRules(r.HTTP.PostForm), Variants: readVariants(r.HTTP.PostForm), Nonce: r.Posted("nonce"),
 	}
 	if r.HTTP.PostForm.Has(ownerField) {
@@ -58,7 +60,7 @@ func readLinkForm(r *web.Request) linkForm {
 
 func formOf(l *kurzv1.Link, clock web.Clock) linkForm {
 	f := linkForm{
-		URL: l.GetUrl(), Title: l.GetTitle(), Tags: JoinTags(l.GetTags()),
+		URL: l.GetUrl(), Title: l.GetTitle(), Tags: JoinTags(l.GetTags()), Campaign: l.GetCampaign(), TrackConversions: l.GetTrackConversions(),
 		StartsAt: clock.Input(l.GetStartsAt()), ExpiresAt: clock.Input(l.GetExpiresAt()),
 		RedirectStatus: strconv.Itoa(int(l.GetRedirectStatus())), ForwardQuery: l.GetForwardQuery(),
 		Editing: true, HasPassword: l.GetHasPassword(), PasswordID: l.GetPasswordId(), Owner: new(l.GetOwnerId()),
@@ -88,10 +90,11 @@ func (f *linkForm) destinations() []*string {
 	return all
 }
 
-// withUTM returns a copy of f whose destinations have the UTM parameters, and whether some destination kept a
-// value of its own instead of following a change.
+// withUTM returns a copy of f whose destinations and campaign follow the UTM builder, and whether some destination
+// kept a value of its own instead of following a change.
 func (f linkForm) withUTM() (applied linkForm, keptOwn bool) {
 	f.Rules, f.Variants = slices.Clone(f.Rules), slices.Clone(f.Variants)
+	f.Campaign = f.UTM.campaignFor(f.Campaign)
 	keptOwn = f.UTM.applyTo(f.destinations())
 	return f, keptOwn
 }
@@ -107,7 +110,7 @@ func (f linkForm) changes() (*kurzv1.LinkChanges, web.FormError) {
 	f, _ = f.withUTM()
 	out := &kurzv1.LinkChanges{
 		Url: f.URL, Title: f.Title, Tags: splitTags(f.Tags), Password: f.Password, ForwardQuery: f.ForwardQuery,
-		StartsAt: f.StartsAt.At, ExpiresAt: f.ExpiresAt.At,
+		StartsAt: f.StartsAt.At, ExpiresAt: f.ExpiresAt.At, Campaign: f.Campaign, TrackConversions: f.TrackConversions,
 	}
 	if f.Owner != nil {
 		out.OwnerId = *f.Owner
@@ -134,7 +137,9 @@ func (f linkForm) contradictsPassword() bool { return f.Password != "" && f.Remo
 
 // fields returns the names of the fields beside which an error can be shown.
 func (f linkForm) fields() []string {
-	names := []string{"url", "title", "tags", "starts_at", "expires_at", "password", "max_clicks", "redirect_status", "rules", "variants"}
+	names := []string{
+		"url", "title", "tags", "campaign", "starts_at", "expires_at", "password", "max_clicks", "redirect_status", "track_conversions", "rules", "variants",
+	}
 	if len(f.OwnerChoices()) > 0 {
 		names = append(names, ownerField)
 	}
@@ -152,8 +157,8 @@ func (f linkForm) fields() []string {
 
 // Expanded reports whether the options start out visible, because one is in use or has an error.
 func (f linkForm) Expanded() bool {
-	typed := f.Alias + f.Title + f.Tags + f.StartsAt.Text + f.ExpiresAt.Text + f.MaxClicks + f.Password
-	return typed != "" || f.UTM.Used() || len(f.Rules)+len(f.Variants) > 0 || f.Error.Field != "" && f.Error.Field != "url"
+	typed := f.Alias + f.Title + f.Tags + f.Campaign + f.StartsAt.Text + f.ExpiresAt.Text + f.MaxClicks + f.Password
+	return typed != "" || f.TrackConversions || f.UTM.Used() || len(f.Rules)+len(f.Variants) > 0 || f.Error.Field != "" && f.Error.Field != "url"
 }
 
 // Statuses are the options of the redirect status.

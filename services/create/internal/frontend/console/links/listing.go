@@ -76,7 +76,7 @@ func (l *listing) search(r *web.Request) web.FormError {
 		reply, err := r.API.Links.ListLinks(r.Ctx, req)
 		if err != nil {
 			l.Links = nil
-			return web.FormErrorOf(err, "tags", "domain")
+			return web.FormErrorOf(err, "tags", "campaign", "domain")
 		}
 		for _, found := range reply.GetLinks() {
 			l.Links = append(l.Links, viewOf(found, l.Layout))

@@ -4,9 +4,13 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/kurz-links/kurz/services/create/internal/frontend/console/web"
 )
+
+// campaignField is the index of utm_campaign among the fields.
+const campaignField = 2
 
 // utm is the form's UTM builder. A link stores the parameters only in its destinations, so the edit form reads
 // them back from there.
@@ -85,6 +89,16 @@ func (u utm) applyTo(destinations []*string) (keptOwn bool) {
 		}
 	}
 	return keptOwn
+}
+
+// campaignFor returns the campaign of a link whose form has typed in that field. A new utm_campaign fills the field,
+// unless the user gave another campaign, or it is too long for one.
+func (u utm) campaignFor(typed string) string {
+	f := u.Fields[campaignField]
+	if f.changed() && f.Value != "" && (typed == "" || typed == f.Was) && utf8.RuneCountInString(f.Value) <= maxCampaignLength {
+		return f.Value
+	}
+	return typed
 }
 
 // rebase takes from current the parameters that the user did not change, and returns the ones that they did.

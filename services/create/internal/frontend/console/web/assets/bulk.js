@@ -37,6 +37,11 @@ on("click", "input[form=selection]", (box, event) => {
 on("keydown", "#selection :is([type=checkbox], select), input[form=selection]", (_, event) => {
   if (event.key === "Enter") event.preventDefault();
 });
+on("keydown", "#selection .panel input", (input, event) => {
+  if (event.key !== "Enter" || event.isComposing) return;
+  event.preventDefault();
+  one(".primary", input.closest(".panel")).click();
+});
 
 // Running a job
 

@@ -197,6 +197,15 @@ function previewUTM(form) {
   preview.replaceChildren(...typed.map((input) => element("div", withUTM(form, input.value.trim(), input.id === "url"))));
   preview.hidden = !typed.length || all("#utm input:not([type=checkbox])", form).every((input) => !input.value.trim());
 }
+// The link's campaign follows utm_campaign, unless the user gave another. Without scripts, links/utm.go does this.
+const maxCampaignLength = 128;
+on("input", "#utm_campaign", (utm) => {
+  const { campaign, utm_campaign_was: was } = utm.form.elements;
+  const [before, now] = [utm.dataset.before ?? utm.defaultValue, utm.value.trim()];
+  utm.dataset.before = now;
+  if (!["", before, was.value].includes(campaign.value.trim())) return;
+  campaign.value = now && [...now].length <= maxCampaignLength ? now : campaign.defaultValue;
+});
 on("input", "#shorten, #edit", (form) => one("#utm", form) && previewUTM(form));
 
 // Analytics
