@@ -33,7 +33,9 @@ type ReadReportRequest struct {
 	FromMinute int64 `protobuf:"varint,3,opt,name=from_minute,json=fromMinute,proto3" json:"from_minute,omitempty"`
 	ToMinute   int64 `protobuf:"varint,4,opt,name=to_minute,json=toMinute,proto3" json:"to_minute,omitempty"`
 	// Whether visitors and breakdowns cover all time instead.
-	AllTime       bool `protobuf:"varint,5,opt,name=all_time,json=allTime,proto3" json:"all_time,omitempty"`
+	AllTime bool `protobuf:"varint,5,opt,name=all_time,json=allTime,proto3" json:"all_time,omitempty"`
+	// Unless this is 0, only so many top links are of interest.
+	TopLinks      int32 `protobuf:"varint,6,opt,name=top_links,json=topLinks,proto3" json:"top_links,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -103,6 +105,13 @@ func (x *ReadReportRequest) GetAllTime() bool {
 	return false
 }
 
+func (x *ReadReportRequest) GetTopLinks() int32 {
+	if x != nil {
+		return x.TopLinks
+	}
+	return 0
+}
+
 type ReadReportResponse struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Region string                 `protobuf:"bytes,1,opt,name=region,proto3" json:"region,omitempty"`
@@ -156,6 +165,300 @@ func (x *ReadReportResponse) GetReport() []byte {
 	return nil
 }
 
+// The fields that ReadReportRequest has too mean the same here.
+type ReadGroupReportRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Workspace string                 `protobuf:"bytes,1,opt,name=workspace,proto3" json:"workspace,omitempty"`
+	// A store.Group.
+	Group         string `protobuf:"bytes,2,opt,name=group,proto3" json:"group,omitempty"`
+	FromMinute    int64  `protobuf:"varint,3,opt,name=from_minute,json=fromMinute,proto3" json:"from_minute,omitempty"`
+	ToMinute      int64  `protobuf:"varint,4,opt,name=to_minute,json=toMinute,proto3" json:"to_minute,omitempty"`
+	AllTime       bool   `protobuf:"varint,5,opt,name=all_time,json=allTime,proto3" json:"all_time,omitempty"`
+	TopLinks      int32  `protobuf:"varint,6,opt,name=top_links,json=topLinks,proto3" json:"top_links,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadGroupReportRequest) Reset() {
+	*x = ReadGroupReportRequest{}
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadGroupReportRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadGroupReportRequest) ProtoMessage() {}
+
+func (x *ReadGroupReportRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadGroupReportRequest.ProtoReflect.Descriptor instead.
+func (*ReadGroupReportRequest) Descriptor() ([]byte, []int) {
+	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ReadGroupReportRequest) GetWorkspace() string {
+	if x != nil {
+		return x.Workspace
+	}
+	return ""
+}
+
+func (x *ReadGroupReportRequest) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *ReadGroupReportRequest) GetFromMinute() int64 {
+	if x != nil {
+		return x.FromMinute
+	}
+	return 0
+}
+
+func (x *ReadGroupReportRequest) GetToMinute() int64 {
+	if x != nil {
+		return x.ToMinute
+	}
+	return 0
+}
+
+func (x *ReadGroupReportRequest) GetAllTime() bool {
+	if x != nil {
+		return x.AllTime
+	}
+	return false
+}
+
+func (x *ReadGroupReportRequest) GetTopLinks() int32 {
+	if x != nil {
+		return x.TopLinks
+	}
+	return 0
+}
+
+type ReadGroupReportResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Region        string                 `protobuf:"bytes,1,opt,name=region,proto3" json:"region,omitempty"`
+	Report        []byte                 `protobuf:"bytes,2,opt,name=report,proto3" json:"report,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadGroupReportResponse) Reset() {
+	*x = ReadGroupReportResponse{}
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadGroupReportResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadGroupReportResponse) ProtoMessage() {}
+
+func (x *ReadGroupReportResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadGroupReportResponse.ProtoReflect.Descriptor instead.
+func (*ReadGroupReportResponse) Descriptor() ([]byte, []int) {
+	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ReadGroupReportResponse) GetRegion() string {
+	if x != nil {
+		return x.Region
+	}
+	return ""
+}
+
+func (x *ReadGroupReportResponse) GetReport() []byte {
+	if x != nil {
+		return x.Report
+	}
+	return nil
+}
+
+// The fields that ReadReportRequest has too mean the same here.
+type ReadListReportRequest struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Links      []*LinkRef             `protobuf:"bytes,1,rep,name=links,proto3" json:"links,omitempty"`
+	FromMinute int64                  `protobuf:"varint,2,opt,name=from_minute,json=fromMinute,proto3" json:"from_minute,omitempty"`
+	ToMinute   int64                  `protobuf:"varint,3,opt,name=to_minute,json=toMinute,proto3" json:"to_minute,omitempty"`
+	AllTime    bool                   `protobuf:"varint,4,opt,name=all_time,json=allTime,proto3" json:"all_time,omitempty"`
+	// Whether to leave the report empty.
+	CountsOnly bool `protobuf:"varint,5,opt,name=counts_only,json=countsOnly,proto3" json:"counts_only,omitempty"`
+	// With counts_only, counts only the clicks that the links got in this campaign.
+	Campaign      string `protobuf:"bytes,6,opt,name=campaign,proto3" json:"campaign,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadListReportRequest) Reset() {
+	*x = ReadListReportRequest{}
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadListReportRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadListReportRequest) ProtoMessage() {}
+
+func (x *ReadListReportRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadListReportRequest.ProtoReflect.Descriptor instead.
+func (*ReadListReportRequest) Descriptor() ([]byte, []int) {
+	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ReadListReportRequest) GetLinks() []*LinkRef {
+	if x != nil {
+		return x.Links
+	}
+	return nil
+}
+
+func (x *ReadListReportRequest) GetFromMinute() int64 {
+	if x != nil {
+		return x.FromMinute
+	}
+	return 0
+}
+
+func (x *ReadListReportRequest) GetToMinute() int64 {
+	if x != nil {
+		return x.ToMinute
+	}
+	return 0
+}
+
+func (x *ReadListReportRequest) GetAllTime() bool {
+	if x != nil {
+		return x.AllTime
+	}
+	return false
+}
+
+func (x *ReadListReportRequest) GetCountsOnly() bool {
+	if x != nil {
+		return x.CountsOnly
+	}
+	return false
+}
+
+func (x *ReadListReportRequest) GetCampaign() string {
+	if x != nil {
+		return x.Campaign
+	}
+	return ""
+}
+
+type ReadListReportResponse struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Region string                 `protobuf:"bytes,1,opt,name=region,proto3" json:"region,omitempty"`
+	Report []byte                 `protobuf:"bytes,2,opt,name=report,proto3" json:"report,omitempty"`
+	// One of each for each link, in order.
+	Clicks        []int64 `protobuf:"varint,3,rep,packed,name=clicks,proto3" json:"clicks,omitempty"`
+	BotClicks     []int64 `protobuf:"varint,4,rep,packed,name=bot_clicks,json=botClicks,proto3" json:"bot_clicks,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadListReportResponse) Reset() {
+	*x = ReadListReportResponse{}
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadListReportResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadListReportResponse) ProtoMessage() {}
+
+func (x *ReadListReportResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadListReportResponse.ProtoReflect.Descriptor instead.
+func (*ReadListReportResponse) Descriptor() ([]byte, []int) {
+	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ReadListReportResponse) GetRegion() string {
+	if x != nil {
+		return x.Region
+	}
+	return ""
+}
+
+func (x *ReadListReportResponse) GetReport() []byte {
+	if x != nil {
+		return x.Report
+	}
+	return nil
+}
+
+func (x *ReadListReportResponse) GetClicks() []int64 {
+	if x != nil {
+		return x.Clicks
+	}
+	return nil
+}
+
+func (x *ReadListReportResponse) GetBotClicks() []int64 {
+	if x != nil {
+		return x.BotClicks
+	}
+	return nil
+}
+
 type ReadTotalsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Links         []*LinkRef             `protobuf:"bytes,1,rep,name=links,proto3" json:"links,omitempty"`
@@ -165,7 +468,7 @@ type ReadTotalsRequest struct {
 
 func (x *ReadTotalsRequest) Reset() {
 	*x = ReadTotalsRequest{}
-	mi := &file_kurz_peer_v1_region_proto_msgTypes[2]
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -177,7 +480,7 @@ func (x *ReadTotalsRequest) String() string {
 func (*ReadTotalsRequest) ProtoMessage() {}
 
 func (x *ReadTotalsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_peer_v1_region_proto_msgTypes[2]
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -190,7 +493,7 @@ func (x *ReadTotalsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadTotalsRequest.ProtoReflect.Descriptor instead.
 func (*ReadTotalsRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{2}
+	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ReadTotalsRequest) GetLinks() []*LinkRef {
@@ -211,7 +514,7 @@ type ReadTotalsResponse struct {
 
 func (x *ReadTotalsResponse) Reset() {
 	*x = ReadTotalsResponse{}
-	mi := &file_kurz_peer_v1_region_proto_msgTypes[3]
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -223,7 +526,7 @@ func (x *ReadTotalsResponse) String() string {
 func (*ReadTotalsResponse) ProtoMessage() {}
 
 func (x *ReadTotalsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_peer_v1_region_proto_msgTypes[3]
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -236,7 +539,7 @@ func (x *ReadTotalsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadTotalsResponse.ProtoReflect.Descriptor instead.
 func (*ReadTotalsResponse) Descriptor() ([]byte, []int) {
-	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{3}
+	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ReadTotalsResponse) GetRegion() string {
@@ -261,7 +564,7 @@ type ReadRankingRequest struct {
 
 func (x *ReadRankingRequest) Reset() {
 	*x = ReadRankingRequest{}
-	mi := &file_kurz_peer_v1_region_proto_msgTypes[4]
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -273,7 +576,7 @@ func (x *ReadRankingRequest) String() string {
 func (*ReadRankingRequest) ProtoMessage() {}
 
 func (x *ReadRankingRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_peer_v1_region_proto_msgTypes[4]
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -286,7 +589,7 @@ func (x *ReadRankingRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRankingRequest.ProtoReflect.Descriptor instead.
 func (*ReadRankingRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{4}
+	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{8}
 }
 
 type ReadRankingResponse struct {
@@ -300,7 +603,7 @@ type ReadRankingResponse struct {
 
 func (x *ReadRankingResponse) Reset() {
 	*x = ReadRankingResponse{}
-	mi := &file_kurz_peer_v1_region_proto_msgTypes[5]
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -312,7 +615,7 @@ func (x *ReadRankingResponse) String() string {
 func (*ReadRankingResponse) ProtoMessage() {}
 
 func (x *ReadRankingResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_peer_v1_region_proto_msgTypes[5]
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -325,7 +628,7 @@ func (x *ReadRankingResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRankingResponse.ProtoReflect.Descriptor instead.
 func (*ReadRankingResponse) Descriptor() ([]byte, []int) {
-	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{5}
+	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ReadRankingResponse) GetRegion() string {
@@ -351,7 +654,7 @@ type ReadMissesRequest struct {
 
 func (x *ReadMissesRequest) Reset() {
 	*x = ReadMissesRequest{}
-	mi := &file_kurz_peer_v1_region_proto_msgTypes[6]
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -363,7 +666,7 @@ func (x *ReadMissesRequest) String() string {
 func (*ReadMissesRequest) ProtoMessage() {}
 
 func (x *ReadMissesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_peer_v1_region_proto_msgTypes[6]
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -376,7 +679,7 @@ func (x *ReadMissesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadMissesRequest.ProtoReflect.Descriptor instead.
 func (*ReadMissesRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{6}
+	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ReadMissesRequest) GetDomains() []*OwnedDomain {
@@ -397,7 +700,7 @@ type ReadMissesResponse struct {
 
 func (x *ReadMissesResponse) Reset() {
 	*x = ReadMissesResponse{}
-	mi := &file_kurz_peer_v1_region_proto_msgTypes[7]
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -409,7 +712,7 @@ func (x *ReadMissesResponse) String() string {
 func (*ReadMissesResponse) ProtoMessage() {}
 
 func (x *ReadMissesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_peer_v1_region_proto_msgTypes[7]
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -422,7 +725,7 @@ func (x *ReadMissesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadMissesResponse.ProtoReflect.Descriptor instead.
 func (*ReadMissesResponse) Descriptor() ([]byte, []int) {
-	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{7}
+	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ReadMissesResponse) GetRegion() string {
@@ -450,7 +753,7 @@ type EraseInRegionRequest struct {
 
 func (x *EraseInRegionRequest) Reset() {
 	*x = EraseInRegionRequest{}
-	mi := &file_kurz_peer_v1_region_proto_msgTypes[8]
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -462,7 +765,7 @@ func (x *EraseInRegionRequest) String() string {
 func (*EraseInRegionRequest) ProtoMessage() {}
 
 func (x *EraseInRegionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_peer_v1_region_proto_msgTypes[8]
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -475,7 +778,7 @@ func (x *EraseInRegionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EraseInRegionRequest.ProtoReflect.Descriptor instead.
 func (*EraseInRegionRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{8}
+	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *EraseInRegionRequest) GetWorkspace() string {
@@ -508,7 +811,7 @@ type EraseInRegionResponse struct {
 
 func (x *EraseInRegionResponse) Reset() {
 	*x = EraseInRegionResponse{}
-	mi := &file_kurz_peer_v1_region_proto_msgTypes[9]
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -520,7 +823,7 @@ func (x *EraseInRegionResponse) String() string {
 func (*EraseInRegionResponse) ProtoMessage() {}
 
 func (x *EraseInRegionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_peer_v1_region_proto_msgTypes[9]
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -533,7 +836,7 @@ func (x *EraseInRegionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EraseInRegionResponse.ProtoReflect.Descriptor instead.
 func (*EraseInRegionResponse) Descriptor() ([]byte, []int) {
-	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{9}
+	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *EraseInRegionResponse) GetRegion() string {
@@ -562,7 +865,7 @@ type RawClickQuery struct {
 
 func (x *RawClickQuery) Reset() {
 	*x = RawClickQuery{}
-	mi := &file_kurz_peer_v1_region_proto_msgTypes[10]
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -574,7 +877,7 @@ func (x *RawClickQuery) String() string {
 func (*RawClickQuery) ProtoMessage() {}
 
 func (x *RawClickQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_peer_v1_region_proto_msgTypes[10]
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -587,7 +890,7 @@ func (x *RawClickQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RawClickQuery.ProtoReflect.Descriptor instead.
 func (*RawClickQuery) Descriptor() ([]byte, []int) {
-	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{10}
+	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *RawClickQuery) GetWorkspace() string {
@@ -654,7 +957,7 @@ type RawClickCoverage struct {
 
 func (x *RawClickCoverage) Reset() {
 	*x = RawClickCoverage{}
-	mi := &file_kurz_peer_v1_region_proto_msgTypes[11]
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -666,7 +969,7 @@ func (x *RawClickCoverage) String() string {
 func (*RawClickCoverage) ProtoMessage() {}
 
 func (x *RawClickCoverage) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_peer_v1_region_proto_msgTypes[11]
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -679,7 +982,7 @@ func (x *RawClickCoverage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RawClickCoverage.ProtoReflect.Descriptor instead.
 func (*RawClickCoverage) Descriptor() ([]byte, []int) {
-	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{11}
+	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *RawClickCoverage) GetOff() bool {
@@ -712,7 +1015,7 @@ type TallyRawClicksRequest struct {
 
 func (x *TallyRawClicksRequest) Reset() {
 	*x = TallyRawClicksRequest{}
-	mi := &file_kurz_peer_v1_region_proto_msgTypes[12]
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -724,7 +1027,7 @@ func (x *TallyRawClicksRequest) String() string {
 func (*TallyRawClicksRequest) ProtoMessage() {}
 
 func (x *TallyRawClicksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_peer_v1_region_proto_msgTypes[12]
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -737,7 +1040,7 @@ func (x *TallyRawClicksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TallyRawClicksRequest.ProtoReflect.Descriptor instead.
 func (*TallyRawClicksRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{12}
+	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *TallyRawClicksRequest) GetQuery() *RawClickQuery {
@@ -759,7 +1062,7 @@ type TallyRawClicksResponse struct {
 
 func (x *TallyRawClicksResponse) Reset() {
 	*x = TallyRawClicksResponse{}
-	mi := &file_kurz_peer_v1_region_proto_msgTypes[13]
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -771,7 +1074,7 @@ func (x *TallyRawClicksResponse) String() string {
 func (*TallyRawClicksResponse) ProtoMessage() {}
 
 func (x *TallyRawClicksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_peer_v1_region_proto_msgTypes[13]
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -784,7 +1087,7 @@ func (x *TallyRawClicksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TallyRawClicksResponse.ProtoReflect.Descriptor instead.
 func (*TallyRawClicksResponse) Descriptor() ([]byte, []int) {
-	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{13}
+	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *TallyRawClicksResponse) GetRegion() string {
@@ -822,7 +1125,7 @@ type RawClickPosition struct {
 
 func (x *RawClickPosition) Reset() {
 	*x = RawClickPosition{}
-	mi := &file_kurz_peer_v1_region_proto_msgTypes[14]
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -834,7 +1137,7 @@ func (x *RawClickPosition) String() string {
 func (*RawClickPosition) ProtoMessage() {}
 
 func (x *RawClickPosition) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_peer_v1_region_proto_msgTypes[14]
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -847,7 +1150,7 @@ func (x *RawClickPosition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RawClickPosition.ProtoReflect.Descriptor instead.
 func (*RawClickPosition) Descriptor() ([]byte, []int) {
-	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{14}
+	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *RawClickPosition) GetTime() int64 {
@@ -883,7 +1186,7 @@ type ListRawClicksRequest struct {
 
 func (x *ListRawClicksRequest) Reset() {
 	*x = ListRawClicksRequest{}
-	mi := &file_kurz_peer_v1_region_proto_msgTypes[15]
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -895,7 +1198,7 @@ func (x *ListRawClicksRequest) String() string {
 func (*ListRawClicksRequest) ProtoMessage() {}
 
 func (x *ListRawClicksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_peer_v1_region_proto_msgTypes[15]
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -908,7 +1211,7 @@ func (x *ListRawClicksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRawClicksRequest.ProtoReflect.Descriptor instead.
 func (*ListRawClicksRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{15}
+	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListRawClicksRequest) GetQuery() *RawClickQuery {
@@ -949,7 +1252,7 @@ type ListRawClicksResponse struct {
 
 func (x *ListRawClicksResponse) Reset() {
 	*x = ListRawClicksResponse{}
-	mi := &file_kurz_peer_v1_region_proto_msgTypes[16]
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -961,7 +1264,7 @@ func (x *ListRawClicksResponse) String() string {
 func (*ListRawClicksResponse) ProtoMessage() {}
 
 func (x *ListRawClicksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_peer_v1_region_proto_msgTypes[16]
+	mi := &file_kurz_peer_v1_region_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -974,7 +1277,7 @@ func (x *ListRawClicksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRawClicksResponse.ProtoReflect.Descriptor instead.
 func (*ListRawClicksResponse) Descriptor() ([]byte, []int) {
-	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{16}
+	return file_kurz_peer_v1_region_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ListRawClicksResponse) GetRegion() string {
@@ -1016,17 +1319,44 @@ var File_kurz_peer_v1_region_proto protoreflect.FileDescriptor
 
 const file_kurz_peer_v1_region_proto_rawDesc = "" +
 	"\n" +
-	"\x19kurz/peer/v1/region.proto\x12\fkurz.peer.v1\x1a\x1bbuf/validate/validate.proto\x1a\x19kurz/peer/v1/counts.proto\x1a\x19kurz/peer/v1/misses.proto\x1a\x1bkurz/v1/click_service.proto\"\xb5\x01\n" +
+	"\x19kurz/peer/v1/region.proto\x12\fkurz.peer.v1\x1a\x1bbuf/validate/validate.proto\x1a\x19kurz/peer/v1/counts.proto\x1a\x19kurz/peer/v1/misses.proto\x1a\x1bkurz/v1/click_service.proto\"\xd2\x01\n" +
 	"\x11ReadReportRequest\x12\x1c\n" +
 	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12)\n" +
 	"\x04link\x18\x02 \x01(\v2\x15.kurz.peer.v1.LinkRefR\x04link\x12\x1f\n" +
 	"\vfrom_minute\x18\x03 \x01(\x03R\n" +
 	"fromMinute\x12\x1b\n" +
 	"\tto_minute\x18\x04 \x01(\x03R\btoMinute\x12\x19\n" +
-	"\ball_time\x18\x05 \x01(\bR\aallTime\"D\n" +
+	"\ball_time\x18\x05 \x01(\bR\aallTime\x12\x1b\n" +
+	"\ttop_links\x18\x06 \x01(\x05R\btopLinks\"D\n" +
 	"\x12ReadReportResponse\x12\x16\n" +
 	"\x06region\x18\x01 \x01(\tR\x06region\x12\x16\n" +
-	"\x06report\x18\x02 \x01(\fR\x06report\"K\n" +
+	"\x06report\x18\x02 \x01(\fR\x06report\"\xd4\x01\n" +
+	"\x16ReadGroupReportRequest\x12%\n" +
+	"\tworkspace\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\tworkspace\x12\x1d\n" +
+	"\x05group\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x05group\x12\x1f\n" +
+	"\vfrom_minute\x18\x03 \x01(\x03R\n" +
+	"fromMinute\x12\x1b\n" +
+	"\tto_minute\x18\x04 \x01(\x03R\btoMinute\x12\x19\n" +
+	"\ball_time\x18\x05 \x01(\bR\aallTime\x12\x1b\n" +
+	"\ttop_links\x18\x06 \x01(\x05R\btopLinks\"I\n" +
+	"\x17ReadGroupReportResponse\x12\x16\n" +
+	"\x06region\x18\x01 \x01(\tR\x06region\x12\x16\n" +
+	"\x06report\x18\x02 \x01(\fR\x06report\"\xe5\x01\n" +
+	"\x15ReadListReportRequest\x126\n" +
+	"\x05links\x18\x01 \x03(\v2\x15.kurz.peer.v1.LinkRefB\t\xbaH\x06\x92\x01\x03\x10\x90NR\x05links\x12\x1f\n" +
+	"\vfrom_minute\x18\x02 \x01(\x03R\n" +
+	"fromMinute\x12\x1b\n" +
+	"\tto_minute\x18\x03 \x01(\x03R\btoMinute\x12\x19\n" +
+	"\ball_time\x18\x04 \x01(\bR\aallTime\x12\x1f\n" +
+	"\vcounts_only\x18\x05 \x01(\bR\n" +
+	"countsOnly\x12\x1a\n" +
+	"\bcampaign\x18\x06 \x01(\tR\bcampaign\"\x7f\n" +
+	"\x16ReadListReportResponse\x12\x16\n" +
+	"\x06region\x18\x01 \x01(\tR\x06region\x12\x16\n" +
+	"\x06report\x18\x02 \x01(\fR\x06report\x12\x16\n" +
+	"\x06clicks\x18\x03 \x03(\x03R\x06clicks\x12\x1d\n" +
+	"\n" +
+	"bot_clicks\x18\x04 \x03(\x03R\tbotClicks\"K\n" +
 	"\x11ReadTotalsRequest\x126\n" +
 	"\x05links\x18\x01 \x03(\v2\x15.kurz.peer.v1.LinkRefB\t\xbaH\x06\x92\x01\x03\x10\xe8\aR\x05links\"D\n" +
 	"\x12ReadTotalsResponse\x12\x16\n" +
@@ -1081,10 +1411,12 @@ const file_kurz_peer_v1_region_proto_rawDesc = "" +
 	"\bcoverage\x18\x02 \x01(\v2\x1e.kurz.peer.v1.RawClickCoverageR\bcoverage\x12&\n" +
 	"\x06clicks\x18\x03 \x03(\v2\x0e.kurz.v1.ClickR\x06clicks\x12\x16\n" +
 	"\x06hashes\x18\x04 \x03(\x06R\x06hashes\x12#\n" +
-	"\rsearched_from\x18\x05 \x01(\x03R\fsearchedFrom2\x8a\x05\n" +
+	"\rsearched_from\x18\x05 \x01(\x03R\fsearchedFrom2\xd1\x06\n" +
 	"\rRegionService\x12T\n" +
 	"\n" +
-	"ReadReport\x12\x1f.kurz.peer.v1.ReadReportRequest\x1a .kurz.peer.v1.ReadReportResponse\"\x03\x90\x02\x01\x12T\n" +
+	"ReadReport\x12\x1f.kurz.peer.v1.ReadReportRequest\x1a .kurz.peer.v1.ReadReportResponse\"\x03\x90\x02\x01\x12c\n" +
+	"\x0fReadGroupReport\x12$.kurz.peer.v1.ReadGroupReportRequest\x1a%.kurz.peer.v1.ReadGroupReportResponse\"\x03\x90\x02\x01\x12`\n" +
+	"\x0eReadListReport\x12#.kurz.peer.v1.ReadListReportRequest\x1a$.kurz.peer.v1.ReadListReportResponse\"\x03\x90\x02\x01\x12T\n" +
 	"\n" +
 	"ReadTotals\x12\x1f.kurz.peer.v1.ReadTotalsRequest\x1a .kurz.peer.v1.ReadTotalsResponse\"\x03\x90\x02\x01\x12W\n" +
 	"\vReadRanking\x12 .kurz.peer.v1.ReadRankingRequest\x1a!.kurz.peer.v1.ReadRankingResponse\"\x03\x90\x02\x01\x12T\n" +
@@ -1106,63 +1438,72 @@ func file_kurz_peer_v1_region_proto_rawDescGZIP() []byte {
 	return file_kurz_peer_v1_region_proto_rawDescData
 }
 
-var file_kurz_peer_v1_region_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_kurz_peer_v1_region_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_kurz_peer_v1_region_proto_goTypes = []any{
-	(*ReadReportRequest)(nil),      // 0: kurz.peer.v1.ReadReportRequest
-	(*ReadReportResponse)(nil),     // 1: kurz.peer.v1.ReadReportResponse
-	(*ReadTotalsRequest)(nil),      // 2: kurz.peer.v1.ReadTotalsRequest
-	(*ReadTotalsResponse)(nil),     // 3: kurz.peer.v1.ReadTotalsResponse
-	(*ReadRankingRequest)(nil),     // 4: kurz.peer.v1.ReadRankingRequest
-	(*ReadRankingResponse)(nil),    // 5: kurz.peer.v1.ReadRankingResponse
-	(*ReadMissesRequest)(nil),      // 6: kurz.peer.v1.ReadMissesRequest
-	(*ReadMissesResponse)(nil),     // 7: kurz.peer.v1.ReadMissesResponse
-	(*EraseInRegionRequest)(nil),   // 8: kurz.peer.v1.EraseInRegionRequest
-	(*EraseInRegionResponse)(nil),  // 9: kurz.peer.v1.EraseInRegionResponse
-	(*RawClickQuery)(nil),          // 10: kurz.peer.v1.RawClickQuery
-	(*RawClickCoverage)(nil),       // 11: kurz.peer.v1.RawClickCoverage
-	(*TallyRawClicksRequest)(nil),  // 12: kurz.peer.v1.TallyRawClicksRequest
-	(*TallyRawClicksResponse)(nil), // 13: kurz.peer.v1.TallyRawClicksResponse
-	(*RawClickPosition)(nil),       // 14: kurz.peer.v1.RawClickPosition
-	(*ListRawClicksRequest)(nil),   // 15: kurz.peer.v1.ListRawClicksRequest
-	(*ListRawClicksResponse)(nil),  // 16: kurz.peer.v1.ListRawClicksResponse
-	nil,                            // 17: kurz.peer.v1.RawClickQuery.FilterEntry
-	(*LinkRef)(nil),                // 18: kurz.peer.v1.LinkRef
-	(*OwnedDomain)(nil),            // 19: kurz.peer.v1.OwnedDomain
-	(*v1.Click)(nil),               // 20: kurz.v1.Click
+	(*ReadReportRequest)(nil),       // 0: kurz.peer.v1.ReadReportRequest
+	(*ReadReportResponse)(nil),      // 1: kurz.peer.v1.ReadReportResponse
+	(*ReadGroupReportRequest)(nil),  // 2: kurz.peer.v1.ReadGroupReportRequest
+	(*ReadGroupReportResponse)(nil), // 3: kurz.peer.v1.ReadGroupReportResponse
+	(*ReadListReportRequest)(nil),   // 4: kurz.peer.v1.ReadListReportRequest
+	(*ReadListReportResponse)(nil),  // 5: kurz.peer.v1.ReadListReportResponse
+	(*ReadTotalsRequest)(nil),       // 6: kurz.peer.v1.ReadTotalsRequest
+	(*ReadTotalsResponse)(nil),      // 7: kurz.peer.v1.ReadTotalsResponse
+	(*ReadRankingRequest)(nil),      // 8: kurz.peer.v1.ReadRankingRequest
+	(*ReadRankingResponse)(nil),     // 9: kurz.peer.v1.ReadRankingResponse
+	(*ReadMissesRequest)(nil),       // 10: kurz.peer.v1.ReadMissesRequest
+	(*ReadMissesResponse)(nil),      // 11: kurz.peer.v1.ReadMissesResponse
+	(*EraseInRegionRequest)(nil),    // 12: kurz.peer.v1.EraseInRegionRequest
+	(*EraseInRegionResponse)(nil),   // 13: kurz.peer.v1.EraseInRegionResponse
+	(*RawClickQuery)(nil),           // 14: kurz.peer.v1.RawClickQuery
+	(*RawClickCoverage)(nil),        // 15: kurz.peer.v1.RawClickCoverage
+	(*TallyRawClicksRequest)(nil),   // 16: kurz.peer.v1.TallyRawClicksRequest
+	(*TallyRawClicksResponse)(nil),  // 17: kurz.peer.v1.TallyRawClicksResponse
+	(*RawClickPosition)(nil),        // 18: kurz.peer.v1.RawClickPosition
+	(*ListRawClicksRequest)(nil),    // 19: kurz.peer.v1.ListRawClicksRequest
+	(*ListRawClicksResponse)(nil),   // 20: kurz.peer.v1.ListRawClicksResponse
+	nil,                             // 21: kurz.peer.v1.RawClickQuery.FilterEntry
+	(*LinkRef)(nil),                 // 22: kurz.peer.v1.LinkRef
+	(*OwnedDomain)(nil),             // 23: kurz.peer.v1.OwnedDomain
+	(*v1.Click)(nil),                // 24: kurz.v1.Click
 }
 var file_kurz_peer_v1_region_proto_depIdxs = []int32{
-	18, // 0: kurz.peer.v1.ReadReportRequest.link:type_name -> kurz.peer.v1.LinkRef
-	18, // 1: kurz.peer.v1.ReadTotalsRequest.links:type_name -> kurz.peer.v1.LinkRef
-	18, // 2: kurz.peer.v1.ReadRankingResponse.links:type_name -> kurz.peer.v1.LinkRef
-	19, // 3: kurz.peer.v1.ReadMissesRequest.domains:type_name -> kurz.peer.v1.OwnedDomain
-	18, // 4: kurz.peer.v1.EraseInRegionRequest.links:type_name -> kurz.peer.v1.LinkRef
-	18, // 5: kurz.peer.v1.RawClickQuery.links:type_name -> kurz.peer.v1.LinkRef
-	17, // 6: kurz.peer.v1.RawClickQuery.filter:type_name -> kurz.peer.v1.RawClickQuery.FilterEntry
-	10, // 7: kurz.peer.v1.TallyRawClicksRequest.query:type_name -> kurz.peer.v1.RawClickQuery
-	11, // 8: kurz.peer.v1.TallyRawClicksResponse.coverage:type_name -> kurz.peer.v1.RawClickCoverage
-	10, // 9: kurz.peer.v1.ListRawClicksRequest.query:type_name -> kurz.peer.v1.RawClickQuery
-	14, // 10: kurz.peer.v1.ListRawClicksRequest.start:type_name -> kurz.peer.v1.RawClickPosition
-	11, // 11: kurz.peer.v1.ListRawClicksResponse.coverage:type_name -> kurz.peer.v1.RawClickCoverage
-	20, // 12: kurz.peer.v1.ListRawClicksResponse.clicks:type_name -> kurz.v1.Click
-	0,  // 13: kurz.peer.v1.RegionService.ReadReport:input_type -> kurz.peer.v1.ReadReportRequest
-	2,  // 14: kurz.peer.v1.RegionService.ReadTotals:input_type -> kurz.peer.v1.ReadTotalsRequest
-	4,  // 15: kurz.peer.v1.RegionService.ReadRanking:input_type -> kurz.peer.v1.ReadRankingRequest
-	6,  // 16: kurz.peer.v1.RegionService.ReadMisses:input_type -> kurz.peer.v1.ReadMissesRequest
-	12, // 17: kurz.peer.v1.RegionService.TallyRawClicks:input_type -> kurz.peer.v1.TallyRawClicksRequest
-	15, // 18: kurz.peer.v1.RegionService.ListRawClicks:input_type -> kurz.peer.v1.ListRawClicksRequest
-	8,  // 19: kurz.peer.v1.RegionService.EraseInRegion:input_type -> kurz.peer.v1.EraseInRegionRequest
-	1,  // 20: kurz.peer.v1.RegionService.ReadReport:output_type -> kurz.peer.v1.ReadReportResponse
-	3,  // 21: kurz.peer.v1.RegionService.ReadTotals:output_type -> kurz.peer.v1.ReadTotalsResponse
-	5,  // 22: kurz.peer.v1.RegionService.ReadRanking:output_type -> kurz.peer.v1.ReadRankingResponse
-	7,  // 23: kurz.peer.v1.RegionService.ReadMisses:output_type -> kurz.peer.v1.ReadMissesResponse
-	13, // 24: kurz.peer.v1.RegionService.TallyRawClicks:output_type -> kurz.peer.v1.TallyRawClicksResponse
-	16, // 25: kurz.peer.v1.RegionService.ListRawClicks:output_type -> kurz.peer.v1.ListRawClicksResponse
-	9,  // 26: kurz.peer.v1.RegionService.EraseInRegion:output_type -> kurz.peer.v1.EraseInRegionResponse
-	20, // [20:27] is the sub-list for method output_type
-	13, // [13:20] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	22, // 0: kurz.peer.v1.ReadReportRequest.link:type_name -> kurz.peer.v1.LinkRef
+	22, // 1: kurz.peer.v1.ReadListReportRequest.links:type_name -> kurz.peer.v1.LinkRef
+	22, // 2: kurz.peer.v1.ReadTotalsRequest.links:type_name -> kurz.peer.v1.LinkRef
+	22, // 3: kurz.peer.v1.ReadRankingResponse.links:type_name -> kurz.peer.v1.LinkRef
+	23, // 4: kurz.peer.v1.ReadMissesRequest.domains:type_name -> kurz.peer.v1.OwnedDomain
+	22, // 5: kurz.peer.v1.EraseInRegionRequest.links:type_name -> kurz.peer.v1.LinkRef
+	22, // 6: kurz.peer.v1.RawClickQuery.links:type_name -> kurz.peer.v1.LinkRef
+	21, // 7: kurz.peer.v1.RawClickQuery.filter:type_name -> kurz.peer.v1.RawClickQuery.FilterEntry
+	14, // 8: kurz.peer.v1.TallyRawClicksRequest.query:type_name -> kurz.peer.v1.RawClickQuery
+	15, // 9: kurz.peer.v1.TallyRawClicksResponse.coverage:type_name -> kurz.peer.v1.RawClickCoverage
+	14, // 10: kurz.peer.v1.ListRawClicksRequest.query:type_name -> kurz.peer.v1.RawClickQuery
+	18, // 11: kurz.peer.v1.ListRawClicksRequest.start:type_name -> kurz.peer.v1.RawClickPosition
+	15, // 12: kurz.peer.v1.ListRawClicksResponse.coverage:type_name -> kurz.peer.v1.RawClickCoverage
+	24, // 13: kurz.peer.v1.ListRawClicksResponse.clicks:type_name -> kurz.v1.Click
+	0,  // 14: kurz.peer.v1.RegionService.ReadReport:input_type -> kurz.peer.v1.ReadReportRequest
+	2,  // 15: kurz.peer.v1.RegionService.ReadGroupReport:input_type -> kurz.peer.v1.ReadGroupReportRequest
+	4,  // 16: kurz.peer.v1.RegionService.ReadListReport:input_type -> kurz.peer.v1.ReadListReportRequest
+	6,  // 17: kurz.peer.v1.RegionService.ReadTotals:input_type -> kurz.peer.v1.ReadTotalsRequest
+	8,  // 18: kurz.peer.v1.RegionService.ReadRanking:input_type -> kurz.peer.v1.ReadRankingRequest
+	10, // 19: kurz.peer.v1.RegionService.ReadMisses:input_type -> kurz.peer.v1.ReadMissesRequest
+	16, // 20: kurz.peer.v1.RegionService.TallyRawClicks:input_type -> kurz.peer.v1.TallyRawClicksRequest
+	19, // 21: kurz.peer.v1.RegionService.ListRawClicks:input_type -> kurz.peer.v1.ListRawClicksRequest
+	12, // 22: kurz.peer.v1.RegionService.EraseInRegion:input_type -> kurz.peer.v1.EraseInRegionRequest
+	1,  // 23: kurz.peer.v1.RegionService.ReadReport:output_type -> kurz.peer.v1.ReadReportResponse
+	3,  // 24: kurz.peer.v1.RegionService.ReadGroupReport:output_type -> kurz.peer.v1.ReadGroupReportResponse
+	5,  // 25: kurz.peer.v1.RegionService.ReadListReport:output_type -> kurz.peer.v1.ReadListReportResponse
+	7,  // 26: kurz.peer.v1.RegionService.ReadTotals:output_type -> kurz.peer.v1.ReadTotalsResponse
+	9,  // 27: kurz.peer.v1.RegionService.ReadRanking:output_type -> kurz.peer.v1.ReadRankingResponse
+	11, // 28: kurz.peer.v1.RegionService.ReadMisses:output_type -> kurz.peer.v1.ReadMissesResponse
+	17, // 29: kurz.peer.v1.RegionService.TallyRawClicks:output_type -> kurz.peer.v1.TallyRawClicksResponse
+	20, // 30: kurz.peer.v1.RegionService.ListRawClicks:output_type -> kurz.peer.v1.ListRawClicksResponse
+	13, // 31: kurz.peer.v1.RegionService.EraseInRegion:output_type -> kurz.peer.v1.EraseInRegionResponse
+	23, // [23:32] is the sub-list for method output_type
+	14, // [14:23] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_kurz_peer_v1_region_proto_init() }
@@ -1178,7 +1519,7 @@ func file_kurz_peer_v1_region_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kurz_peer_v1_region_proto_rawDesc), len(file_kurz_peer_v1_region_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,13 +19,15 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	RegionService_ReadReport_FullMethodName     = "/kurz.peer.v1.RegionService/ReadReport"
-	RegionService_ReadTotals_FullMethodName     = "/kurz.peer.v1.RegionService/ReadTotals"
-	RegionService_ReadRanking_FullMethodName    = "/kurz.peer.v1.RegionService/ReadRanking"
-	RegionService_ReadMisses_FullMethodName     = "/kurz.peer.v1.RegionService/ReadMisses"
-	RegionService_TallyRawClicks_FullMethodName = "/kurz.peer.v1.RegionService/TallyRawClicks"
-	RegionService_ListRawClicks_FullMethodName  = "/kurz.peer.v1.RegionService/ListRawClicks"
-	RegionService_EraseInRegion_FullMethodName  = "/kurz.peer.v1.RegionService/EraseInRegion"
+	RegionService_ReadReport_FullMethodName      = "/kurz.peer.v1.RegionService/ReadReport"
+	RegionService_ReadGroupReport_FullMethodName = "/kurz.peer.v1.RegionService/ReadGroupReport"
+	RegionService_ReadListReport_FullMethodName  = "/kurz.peer.v1.RegionService/ReadListReport"
+	RegionService_ReadTotals_FullMethodName      = "/kurz.peer.v1.RegionService/ReadTotals"
+	RegionService_ReadRanking_FullMethodName     = "/kurz.peer.v1.RegionService/ReadRanking"
+	RegionService_ReadMisses_FullMethodName      = "/kurz.peer.v1.RegionService/ReadMisses"
+	RegionService_TallyRawClicks_FullMethodName  = "/kurz.peer.v1.RegionService/TallyRawClicks"
+	RegionService_ListRawClicks_FullMethodName   = "/kurz.peer.v1.RegionService/ListRawClicks"
+	RegionService_EraseInRegion_FullMethodName   = "/kurz.peer.v1.RegionService/EraseInRegion"
 )
 
 // RegionServiceClient is the client API for RegionService service.
@@ -37,6 +39,11 @@ const (
 type RegionServiceClient interface {
 	// Returns the counts of a workspace or a link.
 	ReadReport(ctx context.Context, in *ReadReportRequest, opts ...grpc.CallOption) (*ReadReportResponse, error)
+	// Returns the counts of a campaign or a domain. It is not part of ReadReport,
+	// because an earlier release would ignore the group and answer for the workspace.
+	ReadGroupReport(ctx context.Context, in *ReadGroupReportRequest, opts ...grpc.CallOption) (*ReadGroupReportResponse, error)
+	// Returns the counts of several links, each by itself and all added up.
+	ReadListReport(ctx context.Context, in *ReadListReportRequest, opts ...grpc.CallOption) (*ReadListReportResponse, error)
 	// Returns the all-time clicks of links.
 	ReadTotals(ctx context.Context, in *ReadTotalsRequest, opts ...grpc.CallOption) (*ReadTotalsResponse, error)
 	// Returns the links that were recently clicked most.
@@ -64,6 +71,26 @@ func (c *regionServiceClient) ReadReport(ctx context.Context, in *ReadReportRequ
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ReadReportResponse)
 	err := c.cc.Invoke(ctx, RegionService_ReadReport_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *regionServiceClient) ReadGroupReport(ctx context.Context, in *ReadGroupReportRequest, opts ...grpc.CallOption) (*ReadGroupReportResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReadGroupReportResponse)
+	err := c.cc.Invoke(ctx, RegionService_ReadGroupReport_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *regionServiceClient) ReadListReport(ctx context.Context, in *ReadListReportRequest, opts ...grpc.CallOption) (*ReadListReportResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReadListReportResponse)
+	err := c.cc.Invoke(ctx, RegionService_ReadListReport_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -139,6 +166,11 @@ func (c *regionServiceClient) EraseInRegion(ctx context.Context, in *EraseInRegi
 type RegionServiceServer interface {
 	// Returns the counts of a workspace or a link.
 	ReadReport(context.Context, *ReadReportRequest) (*ReadReportResponse, error)
+	// Returns the counts of a campaign or a domain. It is not part of ReadReport,
+	// because an earlier release would ignore the group and answer for the workspace.
+	ReadGroupReport(context.Context, *ReadGroupReportRequest) (*ReadGroupReportResponse, error)
+	// Returns the counts of several links, each by itself and all added up.
+	ReadListReport(context.Context, *ReadListReportRequest) (*ReadListReportResponse, error)
 	// Returns the all-time clicks of links.
 	ReadTotals(context.Context, *ReadTotalsRequest) (*ReadTotalsResponse, error)
 	// Returns the links that were recently clicked most.
@@ -164,6 +196,12 @@ type UnimplementedRegionServiceServer struct{}
 
 func (UnimplementedRegionServiceServer) ReadReport(context.Context, *ReadReportRequest) (*ReadReportResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReadReport not implemented")
+}
+func (UnimplementedRegionServiceServer) ReadGroupReport(context.Context, *ReadGroupReportRequest) (*ReadGroupReportResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReadGroupReport not implemented")
+}
+func (UnimplementedRegionServiceServer) ReadListReport(context.Context, *ReadListReportRequest) (*ReadListReportResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReadListReport not implemented")
 }
 func (UnimplementedRegionServiceServer) ReadTotals(context.Context, *ReadTotalsRequest) (*ReadTotalsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReadTotals not implemented")
@@ -218,6 +256,42 @@ func _RegionService_ReadReport_Handler(srv interface{}, ctx context.Context, dec
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(RegionServiceServer).ReadReport(ctx, req.(*ReadReportRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RegionService_ReadGroupReport_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReadGroupReportRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RegionServiceServer).ReadGroupReport(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RegionService_ReadGroupReport_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RegionServiceServer).ReadGroupReport(ctx, req.(*ReadGroupReportRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RegionService_ReadListReport_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReadListReportRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RegionServiceServer).ReadListReport(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RegionService_ReadListReport_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RegionServiceServer).ReadListReport(ctx, req.(*ReadListReportRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -340,6 +414,14 @@ var RegionService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ReadReport",
 			Handler:    _RegionService_ReadReport_Handler,
+		},
+		{
+			MethodName: "ReadGroupReport",
+			Handler:    _RegionService_ReadGroupReport_Handler,
+		},
+		{
+			MethodName: "ReadListReport",
+			Handler:    _RegionService_ReadListReport_Handler,
 		},
 		{
 			MethodName: "ReadTotals",

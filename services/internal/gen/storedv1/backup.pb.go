@@ -234,7 +234,10 @@ type BackupClicks struct {
 	// Minutes since the Unix epoch.
 	Start int64 `protobuf:"varint,5,opt,name=start,proto3" json:"start,omitempty"`
 	// An encoded clickstats.Parts.
-	Parts         []byte `protobuf:"bytes,6,opt,name=parts,proto3" json:"parts,omitempty"`
+	Parts []byte `protobuf:"bytes,6,opt,name=parts,proto3" json:"parts,omitempty"`
+	// If this is set, the clicks are those of a campaign or a domain in the
+	// workspace. It is a store.Group.
+	Group         string `protobuf:"bytes,7,opt,name=group,proto3" json:"group,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -309,6 +312,13 @@ func (x *BackupClicks) GetParts() []byte {
 		return x.Parts
 	}
 	return nil
+}
+
+func (x *BackupClicks) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
 }
 
 // Data that could not be read. It identifies a link's slot, a document, or
@@ -527,14 +537,15 @@ const file_kurz_stored_v1_backup_proto_rawDesc = "" +
 	"collection\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x14\n" +
 	"\x05token\x18\x03 \x01(\fR\x05token\x12\x12\n" +
-	"\x04body\x18\x04 \x01(\fR\x04body\"\x9c\x01\n" +
+	"\x04body\x18\x04 \x01(\fR\x04body\"\xb2\x01\n" +
 	"\fBackupClicks\x12\x1c\n" +
 	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12\x16\n" +
 	"\x06domain\x18\x02 \x01(\tR\x06domain\x12\x12\n" +
 	"\x04code\x18\x03 \x01(\tR\x04code\x12\x16\n" +
 	"\x06period\x18\x04 \x01(\rR\x06period\x12\x14\n" +
 	"\x05start\x18\x05 \x01(\x03R\x05start\x12\x14\n" +
-	"\x05parts\x18\x06 \x01(\fR\x05parts\"\xac\x01\n" +
+	"\x05parts\x18\x06 \x01(\fR\x05parts\x12\x14\n" +
+	"\x05group\x18\a \x01(\tR\x05group\"\xac\x01\n" +
 	"\fBackupDamage\x12 \n" +
 	"\vdescription\x18\x01 \x01(\tR\vdescription\x12\x16\n" +
 	"\x06domain\x18\x02 \x01(\tR\x06domain\x12\x16\n" +
