@@ -13,8 +13,11 @@ import (
 	"github.com/kurz-links/kurz/services/internal/model/clickstats"
 )
 
-// maxShares is how many lines a breakdown has before "other".
-const maxShares = 100
+const (
+	// maxShares is how many lines a breakdown has before "other".
+	maxShares    = 100
+	maxCampaigns = 1000
+)
 
 func renderStats(w statsWindow, report *clickstats.Report, imported int64) *kurzv1.Stats {
 	stats := &kurzv1.Stats{
@@ -38,7 +41,7 @@ func renderStats(w statsWindow, report *clickstats.Report, imported int64) *kurz
 	}
 	stats.Referrers, stats.Countries, stats.Regions = shares(clickstats.Referrer), shares(clickstats.Country), shares(clickstats.Region)
 	stats.Browsers, stats.Systems, stats.Devices = shares(clickstats.Browser), shares(clickstats.System), shares(clickstats.Device)
-	stats.Variants = shares(clickstats.Variant)
+	stats.Variants, stats.Campaigns = shares(clickstats.Variant), renderCampaigns(&report.Audience, total.Clicks)
 	return stats
 }
 
@@ -113,6 +116,18 @@ func renderShares(audience *clickstats.Audience, d clickstats.Dimension, importe
 		}
 	}
 	return out
+}
+
+// renderCampaigns has no line for the clicks of other campaigns or of none, because a campaign can have any name.
+func renderCampaigns(audience *clickstats.Audience, clicks int64) []*kurzv1.Share {
+	named, _ := audience.Top(clickstats.Campaign, maxCampaigns)
+	rest := &kurzv1.Share{Clicks: audience.Counts.Clicks}
+	var shares []*kurzv1.Share
+	for _, s := range named {
+		shares = append(shares, &kurzv1.Share{Name: s.Name, Clicks: s.Clicks})
+		rest.Clicks -= s.Clicks
+	}
+	return slices.DeleteFunc(scaleDown(append(shares, rest), clicks), func(s *kurzv1.Share) bool { return s == rest })
 }
 
 func renderTopLinks(shares []clickstats.Share) []*kurzv1.TopLink {

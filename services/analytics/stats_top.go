@@ -2,67 +2,75 @@ package analytics
 
 import (
 	"context"
-	"fmt"
-	"slices"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/kurz-links/kurz/services/analytics/internal/regions"
+	"github.com/kurz-links/kurz/services/internal/model/clickquery"
 	"github.com/kurz-links/kurz/services/internal/model/clickstats"
 	"github.com/kurz-links/kurz/services/internal/model/link"
-	"github.com/kurz-links/kurz/services/internal/store"
 )
 
 const (
 	defaultTopLinks = 25
-	recountsAtATime = 8
+	// recountRounds limits how often topLinks doubles its candidates, if too few have clicks in the window.
+	recountRounds = 3
 )
 
+// topLinks takes the candidates from the report of a workspace or a group.
 func topLinks(ctx context.Context, reader *regions.Reader, q question, report *clickstats.Report) ([]clickstats.Share, error) {
-	shares, other, _ := report.Audience.Shares(clickstats.Link)
-	shares = shares[:min(len(shares), q.topLinks)]
+	candidates, complete := report.Audience.Top(clickstats.Link, q.topLinks)
 	// If the breakdown has dropped names, the remaining links may lack some clicks. If it covers more
 	// than the window, they may have too many. Either way they would disagree with their own stats.
-	if other > 0 || report.Covers != q.window.query().Span {
-		if err := recount(ctx, reader, shares, q.window.query()); err != nil {
+	if complete && report.Covers == q.window.query().Span && report.IncompleteBefore == 0 {
+		return candidates, nil
+	}
+	var top []clickstats.Share
+	for round, counted := 1, 0; counted < len(candidates); round++ {
+		refs := refsOf(candidates[counted:])
+		counts, err := countEach(ctx, reader, q, refs)
+		if err != nil {
 			return nil, err
 		}
-		shares = slices.DeleteFunc(shares, func(s clickstats.Share) bool { return s.Clicks == 0 })
-		clickstats.SortShares(shares)
+		top, counted = append(top, sharesOf(refs, counts)...), len(candidates)
+		if len(top) < q.topLinks && round < recountRounds {
+			candidates, _ = report.Audience.Top(clickstats.Link, 2*counted)
+		}
 	}
-	return shares, nil
+	return mostClicked(top, q.topLinks), nil
 }
 
-// recount replaces each link's clicks with the number from that link's own counters.
-func recount(ctx context.Context, reader *regions.Reader, shares []clickstats.Share, q clickstats.Query) error {
-	refs := make([]link.Ref, len(shares))
-	for i, share := range shares {
+// countEach returns the counts that q asks for from each link's own counters.
+func countEach(ctx context.Context, reader *regions.Reader, q question, refs []link.Ref) ([]clickstats.Counts, error) {
+	query := clickstats.ListQuery{Query: q.window.query(), CountsOnly: true}
+	if query.AllTime {
+		// The counts then come from the totals, so no period has to be read.
+		query.Span = clickstats.Span{}
+	}
+	if q.links.Kind == clickquery.Campaign {
+		query.Campaign = q.links.Name
+	}
+	list, err := readLinks(ctx, reader, refs, query)
+	return list.Counts, err
+}
+
+func refsOf(links []clickstats.Share) []link.Ref {
+	refs := make([]link.Ref, len(links))
+	for i, share := range links {
 		refs[i] = clickstats.ParseLinkName(share.Name)
 	}
-	if q.AllTime {
-		totals, err := reader.Clicks(ctx, refs)
-		if err != nil {
-			return fmt.Errorf("read the top links' totals: %w", err)
-		}
-		for i, total := range totals {
-			shares[i].Clicks = total
-		}
-		return nil
-	}
-	g, ctx := errgroup.WithContext(ctx)
-	g.SetLimit(recountsAtATime)
+	return refs
+}
+
+// sharesOf returns a share for each link that people clicked.
+func sharesOf(refs []link.Ref, counts []clickstats.Counts) (shares []clickstats.Share) {
 	for i, ref := range refs {
-		g.Go(func() error {
-			report, err := read(ctx, reader, store.Subject{Link: ref}, q)
-			if err != nil {
-				return err
-			}
-			shares[i].Clicks = 0
-			for _, b := range report.Buckets {
-				shares[i].Clicks += b.Counts.Clicks
-			}
-			return nil
-		})
+		if counts[i].Clicks > 0 {
+			shares = append(shares, clickstats.Share{Name: clickstats.LinkName(ref), Clicks: counts[i].Clicks})
+		}
 	}
-	return g.Wait()
+	return shares
+}
+
+func mostClicked(shares []clickstats.Share, limit int) []clickstats.Share {
+	clickstats.SortShares(shares)
+	return shares[:min(len(shares), limit)]
 }

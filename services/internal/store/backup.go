@@ -93,6 +93,9 @@ func DamagedDocument(collection, id string) Record {
 
 // DamagedClicks returns the record for a subject whose counts can't all be read.
 func DamagedClicks(s Subject) Record {
+	if s.Group != "" {
+		return Record{Damage: &Damage{Description: "click counts of " + string(s.Group) + " in the workspace " + s.Workspace}}
+	}
 	if s.Workspace != "" {
 		return Record{Damage: &Damage{Description: "click counts of the workspace " + s.Workspace}}
 	}

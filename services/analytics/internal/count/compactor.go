@@ -27,7 +27,7 @@ const (
 	sampleSize     = 2048
 )
 
-// Compactor compacts the counters of links and workspaces when they get clicks, at most once a day.
+// Compactor compacts the counters of links, workspaces and groups when they get clicks, at most once a day.
 // That way nothing has to scan for old buckets. A link that gets no more clicks keeps its last buckets
 // uncompacted.
 type Compactor struct {
@@ -68,13 +68,25 @@ func (c *Compactor) enqueueDue(batch *clickstats.Batch) {
 			c.queue <- subject
 		}
 	}
-	var last clickstats.Label
+	// owners are the subjects that count a click besides its link.
+	type owners struct {
+		workspace, campaign clickstats.Label
+		domain              string
+	}
+	offered := map[owners]bool{}
 	for h := range batch.Sample(sampleSize) {
-		if h.Workspace != last && h.Workspace != 0 {
-			last = h.Workspace
-			offer(store.Subject{Workspace: batch.Names.Name(last)}, queueLength)
+		if o := (owners{h.Workspace, h.Point.Labels[clickstats.Campaign], h.Link.Domain}); o.workspace != 0 && !offered[o] {
+			offered[o] = true
+			workspace := batch.Names.Name(o.workspace)
+			offer(store.Subject{Workspace: workspace}, queueLength)
+			if o.campaign != 0 {
+				offer(store.CampaignSubject(workspace, batch.Names.Name(o.campaign)), queueLength)
+			}
+			if o.domain != "" {
+				offer(store.DomainSubject(workspace, o.domain), queueLength)
+			}
 		}
-		// Links leave room for workspaces, whose hours cost the most to read.
+		// Links leave room for workspaces and groups, whose hours cost the most to read.
 		if c.hourOf(h.Link, day) == hours%24 {
 			offer(store.Subject{Link: h.Link}, queueLength/2)
 		}

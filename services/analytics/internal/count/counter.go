@@ -29,7 +29,7 @@ type Options struct {
 	Agents   Classifier
 	// Region is the name of the region whose edges served the clicks.
 	Region string
-	// Compactor is told which links and workspaces are active.
+	// Compactor is told which links, workspaces and groups are active.
 	Compactor *Compactor
 	// Counted is called with each batch once it is stored, and must keep no reference to it.
 	Counted func(*clickstats.Batch)
@@ -95,6 +95,7 @@ func (b *batchBuilder) fill(clicks []click.Click, opts *Options) (bots int64) {
 		// A time past the year 10,000 must not wrap around into the present.
 		h.Point.Minute = uint32(min(c.At/60_000, math.MaxUint32))
 		h.Link = c.Link
+		h.Point.Labels[clickstats.Campaign] = names.Label(c.Campaign)
 		if h.Point.Bot {
 			bots++
 		} else {

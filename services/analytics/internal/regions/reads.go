@@ -33,7 +33,7 @@ func (s *Reader) Read(ctx context.Context, subject store.Subject, q clickstats.Q
 			break
 		}
 		var wider *clickstats.Report
-		if wider, sameSpan, err = s.read(ctx, subject, clickstats.Query{Span: report.Covers}); err == nil {
+		if wider, sameSpan, err = s.read(ctx, subject, clickstats.Query{Span: report.Covers, TopLinks: q.TopLinks}); err == nil {
 			wider.Buckets = report.Buckets
 			report = wider
 		}
@@ -43,18 +43,9 @@ func (s *Reader) Read(ctx context.Context, subject store.Subject, q clickstats.Q
 
 // read asks all regions once, and also reports whether they all covered the same span.
 func (s *Reader) read(ctx context.Context, subject store.Subject, q clickstats.Query) (sum *clickstats.Report, sameSpan bool, err error) {
-	req := &peerv1.ReadReportRequest{
-		Workspace: subject.Workspace, Link: &peerv1.LinkRef{Domain: subject.Link.Domain, Code: subject.Link.Code},
-		FromMinute: int64(q.From), ToMinute: int64(q.To), AllTime: q.AllTime,
-	}
 	own := func() (*clickstats.Report, error) { return s.all.own.Read(ctx, subject, q) }
-	reports, err := gather(ctx, s, peerTimeout, own, func(ctx context.Context, region peerv1.RegionServiceClient) (a answer[*clickstats.Report]) {
-		reply, err := region.ReadReport(ctx, req)
-		a.from, a.err = reply.GetRegion(), err
-		if err == nil {
-			a.value, a.err = clickstats.DecodeReport(reply.GetReport())
-		}
-		return a
+	reports, err := gather(ctx, s, peerTimeout, own, func(ctx context.Context, region peerv1.RegionServiceClient) answer[*clickstats.Report] {
+		return askForReport(ctx, region, subject, q)
 	})
 	if err != nil {
 		return nil, false, err
@@ -67,6 +58,33 @@ func (s *Reader) read(ctx context.Context, subject store.Subject, q clickstats.Q
 		}
 	}
 	return sum, sameSpan, nil
+}
+
+// reportReply is what the replies with a report share.
+type reportReply interface {
+	GetRegion() string
+	GetReport() []byte
+}
+
+func decodeReply(reply reportReply, err error) answer[*clickstats.Report] {
+	a := answer[*clickstats.Report]{from: reply.GetRegion(), err: err}
+	if err == nil {
+		a.value, a.err = clickstats.DecodeReport(reply.GetReport())
+	}
+	return a
+}
+
+func askForReport(ctx context.Context, region peerv1.RegionServiceClient, subject store.Subject, q clickstats.Query) answer[*clickstats.Report] {
+	if subject.Group != "" {
+		return decodeReply(region.ReadGroupReport(ctx, &peerv1.ReadGroupReportRequest{
+			Workspace: subject.Workspace, Group: string(subject.Group),
+			FromMinute: int64(q.From), ToMinute: int64(q.To), AllTime: q.AllTime, TopLinks: int32(q.TopLinks),
+		}))
+	}
+	return decodeReply(region.ReadReport(ctx, &peerv1.ReadReportRequest{
+		Workspace: subject.Workspace, Link: &peerv1.LinkRef{Domain: subject.Link.Domain, Code: subject.Link.Code},
+		FromMinute: int64(q.From), ToMinute: int64(q.To), AllTime: q.AllTime, TopLinks: int32(q.TopLinks),
+	}))
 }
 
 // Clicks returns each link's clicks over all time, in order.

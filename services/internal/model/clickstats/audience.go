@@ -62,6 +62,15 @@ func (a *Audience) Top(d Dimension, n int) (top []Share, complete bool) {
 	return top[:min(len(top), n)], b.other == 0
 }
 
+// SetCampaign makes the breakdown by campaign say that all clicks had this one.
+func (a *Audience) SetCampaign(name string) {
+	b := &a.breakdowns[Campaign]
+	b.reset()
+	if a.Counts.Clicks > 0 {
+		b.add([]byte(name), a.Counts.Clicks, a.Counts.Clicks, roomOf(Campaign))
+	}
+}
+
 // add adds the audience of a part.
 func (a *Audience) add(p *part) error { return a.addWithTopLinks(p, 0) }
 

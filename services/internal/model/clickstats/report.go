@@ -46,6 +46,14 @@ type Report struct {
 	IncompleteBefore Minute
 }
 
+// Counts returns the exact counts that q, which r answers, asks for: those in its span, or of all time.
+func (r *Report) Counts(q Query) Counts {
+	if q.AllTime {
+		return r.Audience.Counts
+	}
+	return sum(r.Buckets)
+}
+
 // Merge adds o, which answers the same query for other clicks. At each end, Covers becomes the wider
 // of the two. In the minutes that this adds, the audience lacks the clicks of the narrower report.
 func (r *Report) Merge(o *Report) error {

@@ -28,14 +28,11 @@ const (
 // see the clicks of a concurrent move twice or not at all.
 func (s counters) dump(ctx context.Context, emit emitter) ([]string, error) {
 	var (
-		mu                 sync.Mutex
-		workspaces, others = map[string]bool{}, map[string]bool{}
+		mu sync.Mutex
+		// shared has the workspaces and groups, whose partitions may be in several segments.
+		shared = map[store.Subject]bool{}
+		others = map[string]bool{}
 	)
-	note := func(set map[string]bool, name string) {
-		mu.Lock()
-		defer mu.Unlock()
-		set[name] = true
-	}
 	err := s.table.eachSegment(ctx, aws.String(attrPK), func(ctx context.Context, items iter.Seq2[item, error]) error {
 		var links []store.Subject
 		last := ""
@@ -53,9 +50,13 @@ func (s counters) dump(ctx context.Context, emit emitter) ([]string, error) {
 			switch {
 			case !own:
 				region, _, _ := strings.Cut(stored, "|")
-				note(others, region)
-			case kind == "workspace":
-				note(workspaces, name[:max(strings.LastIndexByte(name, '#'), 0)])
+				mu.Lock()
+				others[region] = true
+				mu.Unlock()
+			case kind == "workspace", kind == "group":
+				mu.Lock()
+				shared[sharedSubject(kind, name)] = true
+				mu.Unlock()
 			case kind == "link":
 				links = append(links, store.Subject{Link: parseRef(name)})
 				if len(links) == subjectsPerBatch {
@@ -71,12 +72,22 @@ func (s counters) dump(ctx context.Context, emit emitter) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	for id := range workspaces {
-		if err := s.dumpSubjects(ctx, []store.Subject{{Workspace: id}}, emit); err != nil {
+	for subject := range shared {
+		if err := s.dumpSubjects(ctx, []store.Subject{subject}, emit); err != nil {
 			return nil, err
 		}
 	}
 	return slices.Collect(maps.Keys(others)), nil
+}
+
+// sharedSubject undoes sharedPK, given the key's text before and after its first "#".
+func sharedSubject(kind, name string) store.Subject {
+	name = name[:max(strings.LastIndexByte(name, '#'), 0)]
+	if kind == "workspace" {
+		return store.Subject{Workspace: name}
+	}
+	joined := parseRef(name)
+	return store.Subject{Workspace: joined.Domain, Group: store.Group(joined.Code)}
 }
 
 // dumpSubjects emits the counts of a batch of subjects. If the batch has a damaged item, it reads the

@@ -16,7 +16,8 @@ import (
 )
 
 // A link's counters are in the partition "link#<domain>/<code>". A workspace's counters are in the partitions
-// "workspace#<id>#<n>", and each shard of the click stream writes to one of those. A partition holds these
+// "workspace#<id>#<n>", and each shard of the click stream writes to one of those. The same goes for
+// a campaign or a domain, in "group#<workspace>/<group>#<n>"; see also groups.go. A partition holds these
 // items, in the order of their sort keys:
 //
 //	d#<start>           a UTC day of compacted quarter-hours, for all shards
@@ -56,14 +57,21 @@ const (
 )
 
 type counters struct {
-	table table
-	now   func() time.Time
-	busy  busyHours
+	table  table
+	now    func() time.Time
+	busy   busyHours
+	groups groupCache
 }
 
 func linkPK(ref link.Ref) string { return "link#" + joinRef(ref.Domain, ref.Code) }
 
-func workspacePK(id string, n uint64) string { return fmt.Sprintf("workspace#%s#%d", id, n) }
+// sharedPK returns partition n of a workspace or a group.
+func sharedPK(s store.Subject, n uint64) string {
+	if s.Group != "" {
+		return fmt.Sprintf("group#%s#%d", joinRef(s.Workspace, string(s.Group)), n)
+	}
+	return fmt.Sprintf("workspace#%s#%d", s.Workspace, n)
+}
 
 func workspacePartition(shard string) uint64 {
 	return xxhash.Sum64String(shard) % workspacePartitions
@@ -75,7 +83,7 @@ func partitionsOf(s store.Subject) []string {
 	}
 	pks := make([]string, workspacePartitions)
 	for n := range pks {
-		pks[n] = workspacePK(s.Workspace, uint64(n))
+		pks[n] = sharedPK(s, uint64(n))
 	}
 	return pks
 }

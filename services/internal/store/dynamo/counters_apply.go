@@ -10,6 +10,7 @@ import (
 
 	"github.com/kurz-links/kurz/services/internal/model/clickstats"
 	"github.com/kurz-links/kurz/services/internal/model/link"
+	"github.com/kurz-links/kurz/services/internal/store"
 )
 
 const (
@@ -18,7 +19,8 @@ const (
 	maxNameBytes = 256
 )
 
-// Apply makes one write for each hour of each link and workspace, and one for the shard's progress.
+// Apply makes one write for each hour of each link, workspace and campaign, and one for the shard's progress.
+// A domain costs a write only if it is neither the default one nor the workspace's main one.
 func (s counters) Apply(ctx context.Context, shard, position string, batch *clickstats.Batch) error {
 	for _, name := range []string{shard, position} {
 		if name == "" || len(name) > maxNameBytes || !utf8.ValidString(name) {
@@ -26,9 +28,8 @@ func (s counters) Apply(ctx context.Context, shard, position string, batch *clic
 				shard, position, maxNameBytes)
 		}
 	}
-	hours, err := byHour(shard, batch)
-	if err != nil || len(hours) == 0 {
-		return err
+	if len(batch.Hits) == 0 {
+		return nil
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, applyTimeout)
@@ -39,6 +40,17 @@ func (s counters) Apply(ctx context.Context, shard, position string, batch *clic
 
 	p, err := s.progress(ctx, shard)
 	if err != nil || position <= p.last.position {
+		return err
+	}
+	mainDomains, err := s.mainDomainsOf(ctx, batch)
+	if err != nil {
+		return err
+	}
+	hours, groups, err := byHour(shard, batch, mainDomains)
+	if err != nil {
+		return err
+	}
+	if err := inParallel(ctx, len(groups), writesInFlight, func(ctx context.Context, i int) error { return s.markActive(ctx, groups[i]) }); err != nil {
 		return err
 	}
 	g, gctx := errgroup.WithContext(ctx)
@@ -64,27 +76,68 @@ func (s counters) Apply(ctx context.Context, shard, position string, batch *clic
 	return s.saveProgress(ctx, shard, p.after(completion{position, s.now()}))
 }
 
-// byHour returns what a batch adds to each hour item.
-func byHour(shard string, batch *clickstats.Batch) (map[key]clickstats.Parts, error) {
+// mainDomainsOf returns the main domain of each workspace that has clicks on a custom domain in the batch. It is
+// indexed by the workspaces' labels.
+func (s counters) mainDomainsOf(ctx context.Context, batch *clickstats.Batch) ([]string, error) {
+	domains := make([]string, batch.Names.Len())
+	var workspaces []clickstats.Label
+	for i := range batch.Hits {
+		if h := &batch.Hits[i]; h.Workspace != 0 && h.Link.Domain != "" && domains[h.Workspace] == "" {
+			domains[h.Workspace], workspaces = h.Link.Domain, append(workspaces, h.Workspace)
+		}
+	}
+	return domains, inParallel(ctx, len(workspaces), writesInFlight, func(ctx context.Context, i int) (err error) {
+		label := workspaces[i]
+		domains[label], err = s.mainDomain(ctx, batch.Names.Name(label), domains[label])
+		return err
+	})
+}
+
+// byHour returns what a batch adds to each hour item, and the groups that some of those items belong to.
+func byHour(shard string, batch *clickstats.Batch, mainDomains []string) (_ map[key]clickstats.Parts, groups []store.Subject, _ error) {
 	type linkClicks struct {
 		label  clickstats.Label
 		points []clickstats.Point
+	}
+	// owner is a workspace or, if one of the other fields is set, a group of it.
+	type owner struct {
+		workspace, campaign clickstats.Label
+		domain              string
 	}
 	var names clickstats.Names
 	for label := 1; label < batch.Names.Len(); label++ {
 		names.Add(batch.Names.Name(clickstats.Label(label)))
 	}
-	links, workspaces := map[link.Ref]*linkClicks{}, map[clickstats.Label][]clickstats.Point{}
+	links, owners := map[link.Ref]*linkClicks{}, map[owner][]clickstats.Point{}
+	count := func(o owner, p clickstats.Point, role clickstats.Role) {
+		p.Role = role
+		owners[o] = append(owners[o], p)
+	}
 	for _, h := range batch.Hits {
 		l := links[h.Link]
 		if l == nil {
 			l = &linkClicks{label: names.Add(clickstats.LinkName(h.Link))}
 			links[h.Link] = l
 		}
-		l.points = append(l.points, h.Point)
-		if h.Workspace != 0 {
-			h.Point.Labels[clickstats.Link] = l.label
-			workspaces[h.Workspace] = append(workspaces[h.Workspace], h.Point)
+		p := h.Point
+		p.Role = clickstats.InLink
+		l.points = append(l.points, p)
+		if h.Workspace == 0 {
+			continue
+		}
+		p.Labels[clickstats.Link] = l.label
+		switch workspace := (owner{workspace: h.Workspace}); h.Link.Domain {
+		case "":
+			count(workspace, p, clickstats.InWorkspaceDefaultDomain)
+		case mainDomains[h.Workspace]:
+			count(workspace, p, clickstats.InWorkspaceMainDomain)
+		default:
+			count(workspace, p, clickstats.InWorkspaceOtherDomain)
+			count(owner{workspace: h.Workspace, domain: h.Link.Domain}, p, clickstats.InGroup)
+		}
+		if campaign := p.Labels[clickstats.Campaign]; campaign != 0 {
+			p.Labels[clickstats.Campaign] = 0
+			count(owner{workspace: h.Workspace, campaign: campaign}, p, clickstats.InGroup)
 		}
 	}
 
@@ -102,13 +155,22 @@ func byHour(shard string, batch *clickstats.Batch) (map[key]clickstats.Parts, er
 	}
 	for ref, l := range links {
 		if err := add(linkPK(ref), l.points); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
-	for label, points := range workspaces {
-		if err := add(workspacePK(names.Name(label), workspacePartition(shard)), points); err != nil {
-			return nil, err
+	for o, points := range owners {
+		subject := store.Subject{Workspace: names.Name(o.workspace)}
+		if o.campaign != 0 {
+			subject = store.CampaignSubject(subject.Workspace, names.Name(o.campaign))
+		} else if o.domain != "" {
+			subject = store.DomainSubject(subject.Workspace, o.domain)
+		}
+		if subject.Group != "" {
+			groups = append(groups, subject)
+		}
+		if err := add(sharedPK(subject, workspacePartition(shard)), points); err != nil {
+			return nil, nil, err
 		}
 	}
-	return hours, nil
+	return hours, groups, nil
 }

@@ -3,6 +3,7 @@ package dynamo
 import (
 	"bytes"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/kurz-links/kurz/services/internal/model/clickstats"
@@ -21,7 +22,7 @@ type erasedLink struct {
 }
 
 // EraseLinks deletes the links' own items last, because a repeated call needs them to know what to take out
-// of the workspace's.
+// of the workspace's and its groups'.
 func (s counters) EraseLinks(ctx context.Context, workspace string, refs []link.Ref) error {
 	for refs := range slices.Chunk(refs, linksPerErasure) {
 		links, pks := make([]erasedLink, len(refs)), linkPKs(refs)
@@ -31,8 +32,14 @@ func (s counters) EraseLinks(ctx context.Context, workspace string, refs []link.
 		}); err != nil {
 			return err
 		}
-		if err := inParallel(ctx, workspacePartitions, writesInFlight, func(ctx context.Context, n int) error {
-			return untilConditionsHold(func() error { return s.takeOut(ctx, workspace, uint64(n), links) })
+		owners, err := s.ownersOf(ctx, workspace, links)
+		if err != nil {
+			return err
+		}
+		subjects := slices.Collect(maps.Keys(owners))
+		if err := inParallel(ctx, len(subjects)*workspacePartitions, writesInFlight, func(ctx context.Context, i int) error {
+			subject, n := subjects[i/workspacePartitions], uint64(i%workspacePartitions)
+			return untilConditionsHold(func() error { return s.takeOut(ctx, subject, n, owners[subject]) })
 		}); err != nil {
 			return err
 		}
@@ -43,7 +50,66 @@ func (s counters) EraseLinks(ctx context.Context, workspace string, refs []link.
 	return nil
 }
 
+// ownersOf returns the subjects that may count clicks of the links. With each it returns every link, with only
+// the parts that the subject should have.
+func (s counters) ownersOf(ctx context.Context, workspace string, links []erasedLink) (map[store.Subject][]erasedLink, error) {
+	// A batch that failed halfway may have reached a group and not the link, so all recent groups are searched.
+	recent, err := s.groupsActiveSince(ctx, workspace, s.today()-1)
+	if err != nil {
+		return nil, err
+	}
+	owners := map[store.Subject][]erasedLink{{Workspace: workspace}: links}
+	sharesOf := func(group store.Subject) []erasedLink {
+		if owners[group] == nil {
+			for _, l := range links {
+				owners[group] = append(owners[group], erasedLink{ref: l.ref})
+			}
+		}
+		return owners[group]
+	}
+	for group := range recent {
+		sharesOf(group)
+	}
+	for i, l := range links {
+		if l.ref.Domain != "" {
+			sharesOf(store.DomainSubject(workspace, l.ref.Domain))[i] = l
+		}
+		if err := l.divideByCampaign(func(name string) *erasedLink { return &sharesOf(store.CampaignSubject(workspace, name))[i] }); err != nil {
+			return nil, err
+		}
+	}
+	return owners, nil
+}
+
+// divideByCampaign adds each campaign's parts of l to the link that shareOf returns for it.
+func (l erasedLink) divideByCampaign(shareOf func(campaign string) *erasedLink) error {
+	for _, h := range l.hours {
+		campaigns, _, err := slices.Concat(h.frozen, h.parts).ByCampaign()
+		if err != nil {
+			return err
+		}
+		for name, parts := range campaigns {
+			share := shareOf(name)
+			share.hours = append(share.hours, hour{frozenHour: h.frozenHour, parts: parts})
+		}
+	}
+	for _, d := range l.days {
+		campaigns, _, err := d.parts.ByCampaign()
+		if err != nil {
+			return err
+		}
+		for name, parts := range campaigns {
+			share := shareOf(name)
+			share.days = append(share.days, day{start: d.start, parts: parts})
+		}
+	}
+	return nil
+}
+
 func (s counters) EraseWorkspace(ctx context.Context, workspace string, refs []link.Ref) error {
+	if err := s.eraseGroups(ctx, workspace); err != nil {
+		return err
+	}
 	return s.emptyPartitions(ctx, append(linkPKs(refs), partitionsOf(store.Subject{Workspace: workspace})...))
 }
 
@@ -146,7 +212,7 @@ func (s counters) emptyPartition(ctx context.Context, pk string) error {
 	}
 	if err := inParallel(ctx, len(periods), writesInFlight, func(ctx context.Context, i int) error {
 		defer s.busy.Invalidate(periods[i])
-		return ignoreFailedCondition(s.table.delete(ctx, periods[i], condition{expression: "attribute_exists(pk)"}))
+		return ignoreFailedCondition(s.table.delete(ctx, periods[i], ifPresent))
 	}); err != nil {
 		return err
 	}

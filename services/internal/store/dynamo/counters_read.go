@@ -3,6 +3,7 @@ package dynamo
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -13,18 +14,72 @@ import (
 	"github.com/kurz-links/kurz/services/internal/store"
 )
 
-const readsInFlight = 32
+const (
+	readsInFlight = 32
+	// linksPerRead limits how many links' items are in memory at once.
+	linksPerRead = 400
+)
 
 // partition holds some hours and days of one partition, and the summary that was current when they were read.
 type partition struct {
+	pk      string
 	summary summary
 	hours   []hour
 	days    []day
 }
 
 func (s counters) Read(ctx context.Context, subject store.Subject, q clickstats.Query) (*clickstats.Report, error) {
+	b := clickstats.NewBuilder(q)
+	collectors := map[string]clickstats.Collector{}
+	domain, isDomain := subject.Group.Domain()
+	if isDomain {
+		for _, pk := range partitionsOf(store.Subject{Workspace: subject.Workspace}) {
+			collectors[pk] = b.OnlyDomain(domain)
+		}
+	}
+	if !isDomain || domain != "" {
+		for _, pk := range partitionsOf(subject) {
+			collectors[pk] = b
+		}
+	}
+	partitions, err := s.readSpan(ctx, slices.Sorted(maps.Keys(collectors)), q)
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range partitions {
+		if err := p.addTo(collectors[p.pk]); err != nil {
+			return nil, err
+		}
+	}
+	return b.Report()
+}
+
+func (s counters) ReadLinks(ctx context.Context, refs []link.Ref, q clickstats.ListQuery) (clickstats.ListReport, error) {
+	b := clickstats.NewListBuilder(q, len(refs))
+	indexes := map[string][]int{}
+	for i, pk := range linkPKs(refs) {
+		indexes[pk] = append(indexes[pk], i)
+	}
+	for pks := range slices.Chunk(slices.Sorted(maps.Keys(indexes)), linksPerRead) {
+		partitions, err := s.readSpan(ctx, pks, q.Query)
+		if err != nil {
+			return clickstats.ListReport{}, err
+		}
+		for _, p := range partitions {
+			for _, i := range indexes[p.pk] {
+				if err := p.addTo(b.Link(i)); err != nil {
+					return clickstats.ListReport{}, err
+				}
+			}
+		}
+	}
+	return b.Report(), nil
+}
+
+// readSpan reads the items that answer q. The partition keys must be distinct.
+func (s counters) readSpan(ctx context.Context, pks []string, q clickstats.Query) ([]partition, error) {
 	from, to := max(q.From, 0), min(q.To, endOfTime)
-	partitions, err := s.atOneRevision(ctx, partitionsOf(subject), func(ctx context.Context, pk string, p *partition, daysEnd clickstats.Minute) (err error) {
+	return s.atOneRevision(ctx, pks, func(ctx context.Context, pk string, p *partition, daysEnd clickstats.Minute) (err error) {
 		first, end := from, to
 		if q.AllTime {
 			first, end = 0, endOfTime
@@ -38,25 +93,19 @@ func (s counters) Read(ctx context.Context, subject store.Subject, q clickstats.
 		}
 		return err
 	})
-	if err != nil {
-		return nil, err
-	}
+}
 
-	b := clickstats.NewBuilder(q)
-	for _, p := range partitions {
-		err = errors.Join(err, b.AddTotal(p.summary.total))
-		for _, d := range p.days {
-			err = errors.Join(err, b.AddPeriod(d.parts))
-		}
-		moveIfInDays := p.summary.moveIfInDays(p.days)
-		for _, h := range p.hours {
-			err = errors.Join(err, b.AddPeriod(moveIfInDays.remainingParts(h)), b.AddTotal(p.summary.move.remainingParts(h)))
-		}
+// addTo passes on each click once, even during a move.
+func (p *partition) addTo(c clickstats.Collector) error {
+	err := c.AddTotal(p.summary.total)
+	for _, d := range p.days {
+		err = errors.Join(err, c.AddPeriod(d.parts))
 	}
-	if err != nil {
-		return nil, err
+	moveIfInDays := p.summary.moveIfInDays(p.days)
+	for _, h := range p.hours {
+		err = errors.Join(err, c.AddPeriod(moveIfInDays.remainingParts(h)), c.AddTotal(p.summary.move.remainingParts(h)))
 	}
-	return b.Report()
+	return err
 }
 
 // Totals reads only summaries and hours, so its cost does not grow with the number of days.
@@ -113,7 +162,7 @@ func (s counters) atOneRevision(ctx context.Context, pks []string, read partitio
 		g, gctx := errgroup.WithContext(ctx)
 		g.SetLimit(readsInFlight)
 		for i, pk := range pks {
-			partitions[i].summary = before[pk]
+			partitions[i] = partition{pk: pk, summary: before[pk]}
 			g.Go(panics.Guard(func() error { return read(gctx, pk, &partitions[i], daysEnd) }))
 		}
 		if err := g.Wait(); err != nil {

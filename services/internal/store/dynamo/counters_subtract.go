@@ -26,13 +26,13 @@ func batchPosition(position string) string {
 	return position
 }
 
-// takeOut takes links out of partition n of a workspace. Without a transaction it can't record that an item
-// has been done, so it uses Parts.Erase, which is safe to repeat.
+// takeOut takes links out of partition n of a workspace or a group. Without a transaction it can't record that
+// an item has been done, so it uses Parts.Erase, which is safe to repeat.
 //
 // Its last write fails its condition if compaction has begun a move meanwhile, which may have copied clicks
 // from before they were taken out. The caller must then start again.
-func (s counters) takeOut(ctx context.Context, workspace string, n uint64, links []erasedLink) error {
-	pk := workspacePK(workspace, n)
+func (s counters) takeOut(ctx context.Context, subject store.Subject, n uint64, links []erasedLink) error {
+	pk := sharedPK(subject, n)
 	sum, err := s.summaryWithoutMove(ctx, pk)
 	if err != nil {
 		return err
@@ -40,6 +40,10 @@ func (s counters) takeOut(ctx context.Context, workspace string, n uint64, links
 	hours, err := s.hours(ctx, pk, 0, endOfTime)
 	if err != nil || !slices.ContainsFunc(links, func(l erasedLink) bool { return l.mayBeIn(hours) }) {
 		return err
+	}
+	// A partition without any item needs no summary.
+	if len(hours) == 0 && sum.revision == 0 {
+		return nil
 	}
 	if err := inParallel(ctx, len(hours), writesInFlight, func(ctx context.Context, i int) error {
 		return s.takeOutOfHour(ctx, pk, hours[i], links)

@@ -82,7 +82,7 @@ func (db *DB) Stores() store.Stores {
 		Indexer:  db.linkStore(),
 		Control:  documents{db.control, store.Strong},
 		State:    documents{db.state, store.Strong},
-		Counters: counters{table: db.counters, now: db.now, busy: newBusyHours()},
+		Counters: counters{table: db.counters, now: db.now, busy: newBusyHours(), groups: newGroupCache()},
 		Backups:  backups{db},
 	}
 }

@@ -79,6 +79,9 @@ func (b backups) Load(ctx context.Context, records []store.Record) error {
 
 func (p puts) addClicks(c *store.Clicks) {
 	pk := partitionsOf(c.Subject)[0]
+	if c.Subject.Group != "" {
+		p[groupKey(c.Subject)] = item{attrActiveDay: number(0)}
+	}
 	switch c.Period {
 	case store.PeriodHour:
 		p[key{pk, hourSK(c.Start, restoredShard)}] = item{attrPosition: text(restoredPosition), attrParts: partsList(c.Parts)}

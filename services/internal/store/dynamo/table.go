@@ -45,7 +45,10 @@ type condition struct {
 	values     item
 }
 
-var ifAbsent = condition{expression: "attribute_not_exists(pk)"}
+var (
+	ifAbsent  = condition{expression: "attribute_not_exists(pk)"}
+	ifPresent = condition{expression: "attribute_exists(pk)"}
+)
 
 // get returns nil if there is no such item.
 func (t table) get(ctx context.Context, k key, c store.Consistency) (item, error) {

@@ -97,5 +97,8 @@ func subjectOf(key []byte) store.Subject {
 		}
 		names[i], rest = string(rest[n:n+int(size)]), rest[n+int(size):]
 	}
-	return store.Subject{Workspace: names[0], Link: link.Ref{Domain: names[1], Code: names[2]}}
+	if names[0] != "" {
+		return store.Subject{Workspace: names[0], Group: store.Group(names[2])}
+	}
+	return store.Subject{Link: link.Ref{Domain: names[1], Code: names[2]}}
 }

@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -16,14 +17,17 @@ import (
 	"github.com/kurz-links/kurz/services/internal/store"
 )
 
-// These are the keys of the counters database. A subject is its workspace, domain and code, each prefixed
-// with its length. An hour or a day is its first minute, and n is a sequence number. Both take eight bytes.
+// These are the keys of the counters database. A subject is its workspace, its link's domain, and its link's
+// code or its group, each prefixed with its length. An hour or a day is its first minute, and n is a sequence
+// number. Both take eight bytes.
 //
 //	j n              a journal entry: one clickstats.Batch that has not been flushed yet
 //	p shard          the last position applied
 //	h subject hour   clickstats.Parts of that hour, by minute
 //	d subject day    the same for a UTC day's compacted hours, by quarter-hour
 //	t subject        the same for all time
+//
+// The default domain has no keys, because the workspace's parts keep its clicks apart.
 const (
 	// countersFormat 2 has campaigns and domains. Everything that version 1 stored is valid in it.
 	countersFormat = 2
@@ -113,7 +117,7 @@ func journalKey(n uint64) []byte { return binary.BigEndian.AppendUint64([]byte{j
 
 func appendSubjectKey(dst []byte, prefix byte, s store.Subject) []byte {
 	dst = append(dst, prefix)
-	for _, name := range [...]string{s.Workspace, s.Link.Domain, s.Link.Code} {
+	for _, name := range [...]string{s.Workspace, s.Link.Domain, cmp.Or(string(s.Group), s.Link.Code)} {
 		dst = append(binary.AppendUvarint(dst, uint64(len(name))), name...)
 	}
 	return dst

@@ -2,6 +2,7 @@ package embedded
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"maps"
@@ -109,8 +110,10 @@ func (c *counters) writePending(to keyWriter) error {
 			return err
 		}
 	}
-	for _, name := range slices.SortedFunc(maps.Keys(pending.workspaces), compareNames) {
-		if err := w.addSubject(pending, store.Subject{Workspace: name}, pending.workspaces[name]); err != nil {
+	for _, group := range slices.SortedFunc(maps.Keys(pending.groups), func(a, b store.Subject) int {
+		return cmp.Or(compareNames(a.Workspace, b.Workspace), compareNames(string(a.Group), string(b.Group)))
+	}) {
+		if err := w.addSubject(pending, group, pending.groups[group]); err != nil {
 			return err
 		}
 	}

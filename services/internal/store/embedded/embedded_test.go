@@ -64,7 +64,7 @@ func TestUnknownFormatIsRefused(t *testing.T) {
 		path := filepath.Join(dir, name, formatFile)
 		written, err := os.ReadFile(path)
 		must(t, err)
-		for text, want := range map[string]error{"2\n": envelope.ErrNewer, "two": envelope.ErrDamaged} {
+		for text, want := range map[string]error{"3\n": envelope.ErrNewer, "two": envelope.ErrDamaged} {
 			must(t, os.WriteFile(path, []byte(text), 0o600))
 			if _, err := Open(dir, quiet); !errors.Is(err, want) {
 				t.Fatalf("%s in format %q: got %v, want %v", name, text, err, want)

@@ -22,9 +22,10 @@ const (
 // It has its own hash table because most of its cost is CPU cache misses. With a Go map they would happen one
 // after another. add works in several short passes instead, in which the CPU overlaps them.
 type pendingClicks struct {
-	links      []pendingSubject
-	workspaces map[string]*pendingSubject
-	names      clickstats.Names
+	links []pendingSubject
+	// groups has the workspaces, campaigns and domains.
+	groups map[store.Subject]*pendingSubject
+	names  clickstats.Names
 	// bytes is about how much memory it holds.
 	bytes   int
 	encoder clickstats.Encoder
@@ -46,7 +47,7 @@ type cell struct {
 
 // newPendingClicks returns an empty pendingClicks with capacity for that many links.
 func newPendingClicks(links int) *pendingClicks {
-	pc := &pendingClicks{links: make([]pendingSubject, 0, links), workspaces: map[string]*pendingSubject{}, seed: maphash.MakeSeed()}
+	pc := &pendingClicks{links: make([]pendingSubject, 0, links), groups: map[store.Subject]*pendingSubject{}, seed: maphash.MakeSeed()}
 	pc.reserve(links)
 	return pc
 }
@@ -85,7 +86,7 @@ func (pc *pendingClicks) probe(ref link.Ref, hash uint32) *cell {
 // find returns nil if the subject has no pending clicks.
 func (pc *pendingClicks) find(subject store.Subject) *pendingSubject {
 	if subject.Workspace != "" {
-		return pc.workspaces[subject.Workspace]
+		return pc.groups[subject]
 	}
 	if s := pc.probe(subject.Link, pc.hash(subject.Link)); s.link != 0 {
 		return &pc.links[s.link-1]
@@ -95,7 +96,7 @@ func (pc *pendingClicks) find(subject store.Subject) *pendingSubject {
 
 func (pc *pendingClicks) add(batch *clickstats.Batch) {
 	labels := pc.translateLabels(&batch.Names)
-	workspaces := make([]*pendingSubject, batch.Names.Len())
+	groups := batchGroups{pending: pc, names: &batch.Names, byLabel: make([]labelGroups, batch.Names.Len())}
 	var found [128]*pendingSubject
 	for hits := range slices.Chunk(batch.Hits, len(found)) {
 		pc.findAll(hits, &found)
@@ -105,15 +106,22 @@ func (pc *pendingClicks) add(batch *clickstats.Batch) {
 			for d := range clickstats.Link {
 				p.Labels[d] = labels[p.Labels[d]]
 			}
+			p.Labels[clickstats.Campaign], p.Role = labels[p.Labels[clickstats.Campaign]], clickstats.InLink
 			pc.addPoint(found[i], &p, maxLinkPoints)
 			if h.Workspace == 0 {
 				continue
 			}
-			if workspaces[h.Workspace] == nil {
-				workspaces[h.Workspace] = pc.workspace(batch.Names.Name(h.Workspace))
+			p.Labels[clickstats.Link], p.Role = found[i].label, clickstats.InWorkspaceDefaultDomain
+			if h.Link.Domain != "" {
+				p.Role = clickstats.InGroup
+				pc.addPoint(groups.domain(h), &p, maxGroupPoints)
+				p.Role = clickstats.InWorkspaceOtherDomain
 			}
-			p.Labels[clickstats.Link] = found[i].label
-			pc.addPoint(workspaces[h.Workspace], &p, maxWorkspacePoints)
+			pc.addPoint(groups.workspace(h), &p, maxGroupPoints)
+			if p.Labels[clickstats.Campaign] != 0 {
+				p.Labels[clickstats.Campaign], p.Role = 0, clickstats.InGroup
+				pc.addPoint(groups.campaign(h), &p, maxGroupPoints)
+			}
 		}
 	}
 }
@@ -132,12 +140,15 @@ func (pc *pendingClicks) translateLabels(names *clickstats.Names) []clickstats.L
 	return labels
 }
 
-func (pc *pendingClicks) workspace(name string) *pendingSubject {
-	if pc.workspaces[name] == nil {
-		pc.workspaces[name] = &pendingSubject{}
-		pc.bytes += subjectBytes
+// group finds or adds a workspace, a campaign or a domain.
+func (pc *pendingClicks) group(s store.Subject) *pendingSubject {
+	found := pc.groups[s]
+	if found == nil {
+		found = &pendingSubject{}
+		pc.groups[s] = found
+		pc.bytes += 2*subjectBytes + len(s.Group)
 	}
-	return pc.workspaces[name]
+	return found
 }
 
 // findAll finds or adds the link of each hit. The pointers are valid until the next call.

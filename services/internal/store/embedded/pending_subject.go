@@ -12,13 +12,13 @@ import (
 )
 
 // A subject's points are encoded once there are this many, which limits the cost of reading the subject. A
-// workspace has a higher limit, because trimming its breakdown by link is expensive.
+// workspace or a group has a higher limit, because trimming its breakdown by link is expensive.
 const (
-	maxLinkPoints      = 256
-	maxWorkspacePoints = 4096
+	maxLinkPoints  = 256
+	maxGroupPoints = 4096
 
 	pointBytes = 48
-	slabPoints = 4 * maxWorkspacePoints
+	slabPoints = 4 * maxGroupPoints
 )
 
 // pendingSubject holds the pending clicks of one subject. Adding a click only appends a point.

@@ -17,8 +17,9 @@ import (
 )
 
 const (
-	magic         = "kurz backup\n"
-	formatVersion = 1
+	magic = "kurz backup\n"
+	// formatVersion 2 has the counts of campaigns and domains, which version 1 would take for their workspace's.
+	formatVersion = 2
 
 	// The writer ends a block with the entry that brings it to blockBytes. maxBlockBytes limits a reader's
 	// memory. No stored item is nearly large enough to fill the difference between the two.

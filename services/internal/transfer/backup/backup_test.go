@@ -121,7 +121,7 @@ func TestEveryCutAndEveryChangedByteIsRefused(t *testing.T) {
 
 func TestANewerBackupIsRefusedByName(t *testing.T) {
 	_, err := Verify(bytes.NewReader(append([]byte(magic), envelope.Seal(formatVersion+1, nil)...)))
-	if want := "the backup is in a newer format; upgrade kurz (found version 2, this build reads up to 1)"; !errors.Is(err, ErrNewer) || err.Error() != want {
+	if want := "the backup is in a newer format; upgrade kurz (found version 3, this build reads up to 2)"; !errors.Is(err, ErrNewer) || err.Error() != want {
 		t.Errorf("got %v", err)
 	}
 }

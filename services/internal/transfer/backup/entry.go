@@ -28,7 +28,7 @@ func toEntry(r store.Record) (*storedv1.BackupEntry, error) {
 		}}
 	case c != nil:
 		e.Entry = &storedv1.BackupEntry_Clicks{Clicks: &storedv1.BackupClicks{
-			Workspace: c.Subject.Workspace, Domain: c.Subject.Link.Domain, Code: c.Subject.Link.Code,
+			Workspace: c.Subject.Workspace, Group: string(c.Subject.Group), Domain: c.Subject.Link.Domain, Code: c.Subject.Link.Code,
 			Period: uint32(c.Period), Start: int64(c.Start), Parts: c.Parts,
 		}}
 	default:
@@ -82,12 +82,17 @@ var periodLengths = map[uint32]clickstats.Minute{
 
 func fromClicks(e *storedv1.BackupClicks) (*store.Clicks, error) {
 	c := &store.Clicks{
-		Subject: store.Subject{Workspace: e.GetWorkspace(), Link: link.Ref{Domain: e.GetDomain(), Code: e.GetCode()}},
-		Period:  store.Period(e.GetPeriod()), Start: clickstats.Minute(e.GetStart()), Parts: e.GetParts(),
+		Subject: store.Subject{
+			Workspace: e.GetWorkspace(), Group: store.Group(e.GetGroup()), Link: link.Ref{Domain: e.GetDomain(), Code: e.GetCode()},
+		},
+		Period: store.Period(e.GetPeriod()), Start: clickstats.Minute(e.GetStart()), Parts: e.GetParts(),
 	}
 	length := periodLengths[e.GetPeriod()]
 	if length == 0 || c.Start < 0 || c.Start > math.MaxUint32+clickstats.Day || c.Start%length != 0 || len(c.Parts) == 0 {
 		return nil, errors.New("some click counts have an invalid period")
+	}
+	if s := c.Subject; s.Group != "" && (s.Workspace == "" || !s.Group.Valid()) {
+		return nil, errors.New("some click counts have an invalid group")
 	}
 	_, err := c.Parts.Check()
 	return c, err
