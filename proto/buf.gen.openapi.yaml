@@ -9,6 +9,7 @@ inputs:
       - proto/kurz/v1/member_service.proto
       - proto/kurz/v1/event_service.proto
       - proto/kurz/v1/link_service.proto
+      - proto/kurz/v1/report_service.proto
       - proto/kurz/v1/transfer_service.proto
 plugins:
   - local: .bin/protoc-gen-openapiv2

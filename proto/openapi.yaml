@@ -73,6 +73,14 @@ openapiOptions:
             schema:
               jsonSchema:
                 ref: .kurz.v1.Webhook
+    - method: kurz.v1.ReportService.CreateReport
+      option:
+        responses:
+          "201":
+            description: The report, with its URL.
+            schema:
+              jsonSchema:
+                ref: .kurz.v1.Report
     - method: kurz.v1.ClickService.WatchClicks
       option:
         produces: [text/event-stream, application/json]

@@ -51,6 +51,7 @@ type Client struct {
 	kurzv1.EventServiceClient
 	kurzv1.TransferServiceClient
 	kurzv1.AnalyticsServiceClient
+	kurzv1.ReportServiceClient
 	kurzv1.ClickServiceClient
 	kurzv1.RedirectServiceClient
 	kurzv1.BackupServiceClient
@@ -84,6 +85,7 @@ func New(address string, options Options) (*Client, error) {
 		EventServiceClient:     kurzv1.NewEventServiceClient(conn),
 		AnalyticsServiceClient: kurzv1.NewAnalyticsServiceClient(conn),
 		TransferServiceClient:  kurzv1.NewTransferServiceClient(conn),
+		ReportServiceClient:    kurzv1.NewReportServiceClient(conn),
 		ClickServiceClient:     kurzv1.NewClickServiceClient(conn),
 		RedirectServiceClient:  kurzv1.NewRedirectServiceClient(conn),
 		BackupServiceClient:    kurzv1.NewBackupServiceClient(conn),

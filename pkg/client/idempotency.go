@@ -18,7 +18,9 @@ const idempotencyMetadata = "idempotency-key"
 var keyedCalls = []string{kurzv1.LinkService_CreateLink_FullMethodName, kurzv1.LinkService_BatchCreateLinks_FullMethodName}
 
 // requestIDCalls are safe to repeat only if their request has a request_id.
-var requestIDCalls = []string{kurzv1.ControlService_CreateKey_FullMethodName, kurzv1.MemberService_CreateInvitation_FullMethodName}
+var requestIDCalls = []string{
+	kurzv1.ControlService_CreateKey_FullMethodName, kurzv1.MemberService_CreateInvitation_FullMethodName, kurzv1.ReportService_CreateReport_FullMethodName,
+}
 
 func hasRequestID(request any) bool {
 	r, ok := request.(interface{ GetRequestId() string })

@@ -26,7 +26,9 @@ func (s *service) registerStats() (batchHandler, error) {
 	compactor := count.NewCompactor(counters, s.process.Log)
 	s.process.Go("compact counters", compactor.Run)
 	s.process.Go("rank hot links", s.hottest.Run)
-	kurzv1.RegisterAnalyticsServiceServer(s.server, &statsServer{regions: all, owners: s.owners, erasures: s.eraser.log, now: time.Now})
+	stats := &statsServer{regions: all, owners: s.owners, erasures: s.eraser.log, now: time.Now}
+	kurzv1.RegisterAnalyticsServiceServer(s.server, stats)
+	peerv1.RegisterSharedStatsServiceServer(s.server, &sharedStatsServer{stats: stats})
 	peerv1.RegisterCountsServiceServer(s.server, &countsServer{regions: all, hot: s.hottest, erase: s.eraser.erase})
 	all.Register(s.server, s.hottest.List, s.eraser.erase)
 	return count.NewCounter(count.Options{

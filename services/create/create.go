@@ -18,6 +18,7 @@ import (
 	"github.com/kurz-links/kurz/services/create/internal/limitcounter"
 	"github.com/kurz-links/kurz/services/create/internal/links"
 	"github.com/kurz-links/kurz/services/create/internal/members"
+	"github.com/kurz-links/kurz/services/create/internal/reports"
 	"github.com/kurz-links/kurz/services/internal/api/rpc"
 	"github.com/kurz-links/kurz/services/internal/base/process"
 	"github.com/kurz-links/kurz/services/internal/cache"
@@ -50,6 +51,7 @@ type Service struct {
 	self     *rpc.Local
 	control  store.Documents
 	accounts *accounts.Service
+	reports  *reports.Service
 	// listening is the URL of --api-addr, once it is open.
 	listening atomic.Pointer[string]
 }
@@ -96,6 +98,9 @@ func Register(ctx context.Context, p *process.Process, config Config, server *rp
 	s := &Service{process: p, config: config, self: server.Self(), control: parts.Stores.Control}
 	s.accounts = s.newAccounts(parts.Users, teams, eventLog)
 	erasures.Events, erasures.Teams, erasures.Accounts, erasures.OverwriteCache = eventLog, teams, s.accounts, changes.Overwrite
+	s.reports = s.newReports(parts, service, teams, eventLog)
+	erasures.Reports = s.reports
+	kurzv1.RegisterReportServiceServer(server, s.reports)
 	kurzv1.RegisterMemberServiceServer(server, &members.Service{
 		Accounts: s.accounts, Erase: erasures.ErasePerson, InvitationURL: s.invitationURL, Memberships: teams.Memberships,
 	})

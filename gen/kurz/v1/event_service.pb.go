@@ -702,6 +702,7 @@ type AuditState struct {
 	//	*AuditState_Member
 	//	*AuditState_Invitation
 	//	*AuditState_User
+	//	*AuditState_Report
 	Resource      isAuditState_Resource `protobuf_oneof:"resource"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -816,6 +817,15 @@ func (x *AuditState) GetUser() *User {
 	return nil
 }
 
+func (x *AuditState) GetReport() *Report {
+	if x != nil {
+		if x, ok := x.Resource.(*AuditState_Report); ok {
+			return x.Report
+		}
+	}
+	return nil
+}
+
 type isAuditState_Resource interface {
 	isAuditState_Resource()
 }
@@ -852,6 +862,10 @@ type AuditState_User struct {
 	User *User `protobuf:"bytes,8,opt,name=user,proto3,oneof"`
 }
 
+type AuditState_Report struct {
+	Report *Report `protobuf:"bytes,9,opt,name=report,proto3,oneof"`
+}
+
 func (*AuditState_Link) isAuditState_Resource() {}
 
 func (*AuditState_Workspace) isAuditState_Resource() {}
@@ -867,6 +881,8 @@ func (*AuditState_Member) isAuditState_Resource() {}
 func (*AuditState_Invitation) isAuditState_Resource() {}
 
 func (*AuditState_User) isAuditState_Resource() {}
+
+func (*AuditState_Report) isAuditState_Resource() {}
 
 type ListAuditEventsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1023,7 +1039,7 @@ var File_kurz_v1_event_service_proto protoreflect.FileDescriptor
 
 const file_kurz_v1_event_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1bkurz/v1/event_service.proto\x12\akurz.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dkurz/v1/control_service.proto\x1a\x12kurz/v1/link.proto\x1a\x1ckurz/v1/member_service.proto\"\xf7\x01\n" +
+	"\x1bkurz/v1/event_service.proto\x12\akurz.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dkurz/v1/control_service.proto\x1a\x12kurz/v1/link.proto\x1a\x1ckurz/v1/member_service.proto\x1a\x1ckurz/v1/report_service.proto\"\xf7\x01\n" +
 	"\aWebhook\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12!\n" +
 	"\fworkspace_id\x18\x02 \x01(\tR\vworkspaceId\x12\x10\n" +
@@ -1082,7 +1098,7 @@ const file_kurz_v1_event_service_proto_rawDesc = "" +
 	"\x05after\x18\a \x01(\v2\x13.kurz.v1.AuditStateR\x05after\x12\x16\n" +
 	"\x06reason\x18\b \x01(\tR\x06reason\x12\x1d\n" +
 	"\n" +
-	"actor_name\x18\t \x01(\tR\tactorName\"\xf3\x02\n" +
+	"actor_name\x18\t \x01(\tR\tactorName\"\x9e\x03\n" +
 	"\n" +
 	"AuditState\x12#\n" +
 	"\x04link\x18\x01 \x01(\v2\r.kurz.v1.LinkH\x00R\x04link\x122\n" +
@@ -1094,7 +1110,8 @@ const file_kurz_v1_event_service_proto_rawDesc = "" +
 	"\n" +
 	"invitation\x18\a \x01(\v2\x13.kurz.v1.InvitationH\x00R\n" +
 	"invitation\x12#\n" +
-	"\x04user\x18\b \x01(\v2\r.kurz.v1.UserH\x00R\x04userB\n" +
+	"\x04user\x18\b \x01(\v2\r.kurz.v1.UserH\x00R\x04user\x12)\n" +
+	"\x06report\x18\t \x01(\v2\x0f.kurz.v1.ReportH\x00R\x06reportB\n" +
 	"\n" +
 	"\bresource\"\xfb\x01\n" +
 	"\x16ListAuditEventsRequest\x12$\n" +
@@ -1150,6 +1167,7 @@ var file_kurz_v1_event_service_proto_goTypes = []any{
 	(*Member)(nil),                        // 17: kurz.v1.Member
 	(*Invitation)(nil),                    // 18: kurz.v1.Invitation
 	(*User)(nil),                          // 19: kurz.v1.User
+	(*Report)(nil),                        // 20: kurz.v1.Report
 }
 var file_kurz_v1_event_service_proto_depIdxs = []int32{
 	12, // 0: kurz.v1.Webhook.created_at:type_name -> google.protobuf.Timestamp
@@ -1168,22 +1186,23 @@ var file_kurz_v1_event_service_proto_depIdxs = []int32{
 	17, // 13: kurz.v1.AuditState.member:type_name -> kurz.v1.Member
 	18, // 14: kurz.v1.AuditState.invitation:type_name -> kurz.v1.Invitation
 	19, // 15: kurz.v1.AuditState.user:type_name -> kurz.v1.User
-	8,  // 16: kurz.v1.ListAuditEventsResponse.events:type_name -> kurz.v1.AuditEvent
-	1,  // 17: kurz.v1.EventService.CreateWebhook:input_type -> kurz.v1.CreateWebhookRequest
-	2,  // 18: kurz.v1.EventService.ListWebhooks:input_type -> kurz.v1.ListWebhooksRequest
-	4,  // 19: kurz.v1.EventService.DeleteWebhook:input_type -> kurz.v1.DeleteWebhookRequest
-	5,  // 20: kurz.v1.EventService.ListWebhookDeliveries:input_type -> kurz.v1.ListWebhookDeliveriesRequest
-	10, // 21: kurz.v1.EventService.ListAuditEvents:input_type -> kurz.v1.ListAuditEventsRequest
-	0,  // 22: kurz.v1.EventService.CreateWebhook:output_type -> kurz.v1.Webhook
-	3,  // 23: kurz.v1.EventService.ListWebhooks:output_type -> kurz.v1.ListWebhooksResponse
-	0,  // 24: kurz.v1.EventService.DeleteWebhook:output_type -> kurz.v1.Webhook
-	6,  // 25: kurz.v1.EventService.ListWebhookDeliveries:output_type -> kurz.v1.ListWebhookDeliveriesResponse
-	11, // 26: kurz.v1.EventService.ListAuditEvents:output_type -> kurz.v1.ListAuditEventsResponse
-	22, // [22:27] is the sub-list for method output_type
-	17, // [17:22] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	20, // 16: kurz.v1.AuditState.report:type_name -> kurz.v1.Report
+	8,  // 17: kurz.v1.ListAuditEventsResponse.events:type_name -> kurz.v1.AuditEvent
+	1,  // 18: kurz.v1.EventService.CreateWebhook:input_type -> kurz.v1.CreateWebhookRequest
+	2,  // 19: kurz.v1.EventService.ListWebhooks:input_type -> kurz.v1.ListWebhooksRequest
+	4,  // 20: kurz.v1.EventService.DeleteWebhook:input_type -> kurz.v1.DeleteWebhookRequest
+	5,  // 21: kurz.v1.EventService.ListWebhookDeliveries:input_type -> kurz.v1.ListWebhookDeliveriesRequest
+	10, // 22: kurz.v1.EventService.ListAuditEvents:input_type -> kurz.v1.ListAuditEventsRequest
+	0,  // 23: kurz.v1.EventService.CreateWebhook:output_type -> kurz.v1.Webhook
+	3,  // 24: kurz.v1.EventService.ListWebhooks:output_type -> kurz.v1.ListWebhooksResponse
+	0,  // 25: kurz.v1.EventService.DeleteWebhook:output_type -> kurz.v1.Webhook
+	6,  // 26: kurz.v1.EventService.ListWebhookDeliveries:output_type -> kurz.v1.ListWebhookDeliveriesResponse
+	11, // 27: kurz.v1.EventService.ListAuditEvents:output_type -> kurz.v1.ListAuditEventsResponse
+	23, // [23:28] is the sub-list for method output_type
+	18, // [18:23] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_kurz_v1_event_service_proto_init() }
@@ -1194,6 +1213,7 @@ func file_kurz_v1_event_service_proto_init() {
 	file_kurz_v1_control_service_proto_init()
 	file_kurz_v1_link_proto_init()
 	file_kurz_v1_member_service_proto_init()
+	file_kurz_v1_report_service_proto_init()
 	file_kurz_v1_event_service_proto_msgTypes[9].OneofWrappers = []any{
 		(*AuditState_Link)(nil),
 		(*AuditState_Workspace)(nil),
@@ -1203,6 +1223,7 @@ func file_kurz_v1_event_service_proto_init() {
 		(*AuditState_Member)(nil),
 		(*AuditState_Invitation)(nil),
 		(*AuditState_User)(nil),
+		(*AuditState_Report)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

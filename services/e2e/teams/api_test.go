@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"path"
 	"testing"
 
 	"google.golang.org/protobuf/encoding/protojson"
@@ -202,6 +203,13 @@ func (a api) newKey(t *testing.T, workspace string, scopes ...string) *kurzv1.Ke
 func (a api) newDomain(t *testing.T) string {
 	t.Helper()
 	return decode(t, a.post(t, "/v1/domains", &kurzv1.CreateDomainRequest{Host: newHost()}), new(kurzv1.Domain)).GetHost()
+}
+
+func (a api) share(t *testing.T, request *kurzv1.CreateReportRequest) *kurzv1.Report {
+	t.Helper()
+	report := decode(t, a.post(t, "/v1/reports", request), new(kurzv1.Report))
+	remember(path.Base(report.GetUrl()))
+	return report
 }
 
 func (a api) awaitClicks(t *testing.T, l *kurzv1.Link, want int64) {

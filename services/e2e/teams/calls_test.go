@@ -17,7 +17,7 @@ const (
 
 // target names one of each thing that a workspace has.
 type target struct {
-	workspace, key, webhook, domain, invitation string
+	workspace, key, webhook, domain, invitation, report string
 	// member owns the links. heir is another member.
 	member, heir string
 	// partner is another workspace, with which a domain could be shared.
@@ -39,7 +39,7 @@ type call struct {
 // leastRole returns the weakest role that may make the call, where the links belong to somebody else.
 func (c call) leastRole() rank {
 	switch c.request.(type) {
-	case *kurzv1.UpdateLinkRequest, *kurzv1.DeleteLinkRequest, *kurzv1.RestoreLinkRequest, *kurzv1.HandOnLinksRequest:
+	case *kurzv1.UpdateLinkRequest, *kurzv1.DeleteLinkRequest, *kurzv1.RestoreLinkRequest, *kurzv1.HandOnLinksRequest, *kurzv1.RevokeReportRequest:
 		return rankEditor
 	}
 	switch c.needs {
@@ -93,6 +93,9 @@ func callsAt(v target) []call {
 		// A domain that is not the caller's means the default one, where this code is reserved.
 		call{linksWrite, &kurzv1.ImportLinksRequest{Links: []*kurzv1.PortableLink{{Url: elsewhere, Code: "health/live", Domain: v.domain}}}},
 		call{statsRead, &kurzv1.GetWorkspaceStatsRequest{}},
+		call{linksWrite, &kurzv1.CreateReportRequest{Code: v.branded, Domain: v.domain}},
+		call{statsRead, &kurzv1.ListReportsRequest{}},
+		call{linksWrite, &kurzv1.RevokeReportRequest{Id: v.report}},
 		call{anyKey, &kurzv1.GetCallerRequest{}},
 		call{linksRead, &kurzv1.LookUpLinkRequest{ShortUrl: v.domain + "/" + v.branded}},
 		call{linksRead, &kurzv1.ListLinksRequest{Query: "https://" + v.domain + "/" + v.branded}},

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -71,7 +72,7 @@ func (k *kurz) replies(t *testing.T, workspace string, links ...*kurzv1.Link) st
 	t.Helper()
 	paths := []string{
 		"/v1/links?", "/v1/links?state=LINK_STATE_DELETED&", "/v1/links?query=mark555&", "/v1/tags?", "/v1/audit-events?page_size=1000&",
-		"/v1/keys?", "/v1/members?with_former=true&", "/v1/invitations?", "/v1/webhooks?", "/v1/domains?",
+		"/v1/keys?", "/v1/members?with_former=true&", "/v1/invitations?", "/v1/webhooks?", "/v1/domains?", "/v1/reports?",
 	}
 	for _, l := range links {
 		paths = append(paths, route(l, "?"), "/v1/audit-events?code="+l.GetCode()+"&", "/v1/links:lookUp?short_url="+l.GetCode()+"&")
@@ -136,6 +137,8 @@ func TestErasureLeavesNoMarkerThroughAnOutageAndAKill(t *testing.T) {
 		guests, onOwnDomain := tm.create(t, &newLink{Url: newURL(), Domain: host}), doomed.create(t, &newLink{Url: newURL(), Domain: host})
 		decode(t, doomed.post(t, "/v1/keys", &kurzv1.CreateKeyRequest{Name: teamMarker, Scopes: allScopes}), new(kurzv1.Key))
 		doomed.invitationFor(t, teamMarker+"@example.com", "")
+		doomed.share(t, &kurzv1.CreateReportRequest{Tag: teamMarker})
+		ofLarge := tm.share(t, &kurzv1.CreateReportRequest{Code: large.GetCode()})
 
 		person := consoletest.Join(t, k.Deployment, tm.id, personMarker, "editor")
 		personal := newAPI(person.NewKey(t, linksRead, linksWrite), k.REST()...)
@@ -148,7 +151,8 @@ func TestErasureLeavesNoMarkerThroughAnOutageAndAKill(t *testing.T) {
 		tm.awaitAudit(t, "link.created", owned)
 		clicks := []string{"clicks of " + small.GetCode(), "clicks of " + large.GetCode(), "clicks of " + theirs.GetCode(), "clicks of " + doomed.id}
 		before := k.restoredBackup(t)
-		contains(t, "the first backup", before, personMarker)
+		contains(t, "the first backup", before, personMarker, "reports/")
+		lacks(t, "the first backup", before, path.Base(ofLarge.GetUrl()))
 		contains(t, "the first backup's counts", strings.Join(storetext.Find(before, referrer), "\n"), clicks...)
 		for _, marker := range []string{linkMarker, teamMarker} {
 			contains(t, "the records with "+marker, strings.Join(storetext.Find(before, marker), "\n"), "link {", "audit/", "audit-parts/", "audit-snapshots/")
@@ -192,7 +196,7 @@ func TestErasureLeavesNoMarkerThroughAnOutageAndAKill(t *testing.T) {
 
 		markers := []string{linkMarker, teamMarker, personMarker}
 		after := k.restoredBackup(t)
-		nowhereIn(t, after, markers...)
+		nowhereIn(t, after, append(markers, "reports/")...)
 		lacks(t, "the last backup's counts", strings.Join(storetext.Find(after, referrer), "\n"), clicks...)
 		tm.awaitClicks(t, large, 0)
 		lacks(t, "the last replies", k.replies(t, tm.id, small, large, owned)+k.replies(t, "default"), markers...)

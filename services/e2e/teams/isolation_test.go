@@ -60,6 +60,8 @@ func keepsApart(t *testing.T, k *kurz, send transport) {
 		switch m.Name() {
 		case "RevokeKey", "CreateInvitation", "RevokeInvitation", "UpdateMember", "RemoveMember":
 			secret = v.key.GetSecret() // A key may not give or take away scopes that it lacks.
+		case "CreateReport":
+			secret = v.key.GetSecret() // It needs a second scope.
 		}
 		if got := send(t, m, secret, c.request); got.code != codes.OK {
 			t.Errorf("%s with %s: %s", m.Name(), c.needs, got.text)

@@ -45,10 +45,11 @@ func (k *kurz) newVictim(t *testing.T) victim {
 		tm.create(t, &newLink{Url: newURL(), Alias: unique("shared"), Title: title, Tags: []string{title}, OwnerId: owner.ID}),
 		tm.create(t, &newLink{Url: newURL(), Alias: unique("branded"), Title: title, OwnerId: owner.ID, Domain: domain}),
 	}
+	report := tm.share(t, &kurzv1.CreateReportRequest{Tag: title})
 	return victim{
 		team: tm, links: links, private: []string{title, tm.key.GetName(), hook.GetUrl(), owner.Name, invitation.GetEmail()},
 		target: target{
-			workspace: tm.id, key: tm.key.GetId(), webhook: hook.GetId(), domain: domain, invitation: invitation.GetId(),
+			workspace: tm.id, key: tm.key.GetId(), webhook: hook.GetId(), domain: domain, invitation: invitation.GetId(), report: report.GetId(),
 			member: owner.ID, heir: heir.ID, partner: k.newTeam(t).id, adminKey: k.AdminKey,
 			code: links[0].GetCode(), branded: links[1].GetCode(), receiver: hook.GetUrl(),
 		},
@@ -61,7 +62,7 @@ var lastUse = regexp.MustCompile(`,\s*"last_used_at":\s*("[^"]*"|null)`)
 // state returns all that a refused call must leave as it is.
 func (v victim) state(t *testing.T) []string {
 	var all []string
-	for _, path := range []string{"/v1/workspaces/" + v.id, "/v1/links", "/v1/keys", "/v1/domains", "/v1/webhooks", "/v1/members", "/v1/invitations"} {
+	for _, path := range []string{"/v1/workspaces/" + v.id, "/v1/links", "/v1/keys", "/v1/domains", "/v1/webhooks", "/v1/members", "/v1/invitations", "/v1/reports"} {
 		resp := v.get(t, path)
 		equal(t, "status of "+path, resp.Status, http.StatusOK)
 		all = append(all, lastUse.ReplaceAllString(resp.Body, ""))
@@ -92,7 +93,7 @@ func (v victim) isUnchanged(t *testing.T, before []string) {
 // nonexistentLike returns names of the same form that do not exist, and a way to map them back.
 func nonexistentLike(v target) (target, *strings.Replacer) {
 	var pairs []string
-	for _, name := range []*string{&v.workspace, &v.key, &v.webhook, &v.domain, &v.invitation, &v.member, &v.heir, &v.code, &v.branded} {
+	for _, name := range []*string{&v.workspace, &v.key, &v.webhook, &v.domain, &v.invitation, &v.report, &v.member, &v.heir, &v.code, &v.branded} {
 		ghost := (*name)[:len(*name)-4] + "aaaa"
 		pairs, *name = append(pairs, ghost, *name), ghost
 	}

@@ -91,6 +91,15 @@ func (s *Service) Workspace(ctx context.Context, id string) (Workspace, error) {
 	return w, err
 }
 
+// CurrentWorkspace is Workspace without the cache.
+func (s *Service) CurrentWorkspace(ctx context.Context, id string) (Workspace, error) {
+	e, err := s.workspaces.read(ctx, id)
+	if e.Value.Erasing {
+		return Workspace{}, store.ErrNotFound
+	}
+	return e.Value, err
+}
+
 // WorkspaceIDs returns the ids of all workspaces.
 func (s *Service) WorkspaceIDs(ctx context.Context) (ids []string, err error) {
 	for after, more := "", true; more; after = ids[len(ids)-1] {

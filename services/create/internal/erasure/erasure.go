@@ -16,6 +16,7 @@ import (
 	"github.com/kurz-links/kurz/services/create/internal/control"
 	"github.com/kurz-links/kurz/services/create/internal/events"
 	"github.com/kurz-links/kurz/services/create/internal/links"
+	"github.com/kurz-links/kurz/services/create/internal/reports"
 	"github.com/kurz-links/kurz/services/internal/gen/peerv1"
 	"github.com/kurz-links/kurz/services/internal/model/link"
 	"github.com/kurz-links/kurz/services/internal/store"
@@ -36,6 +37,7 @@ type Service struct {
 	Events   *events.Events
 	Teams    *control.Service
 	Accounts *accounts.Service
+	Reports  *reports.Service
 	Counts   peerv1.CountsServiceClient
 	// OverwriteCache replaces what the shared cache holds for these links.
 	OverwriteCache func(context.Context, []link.Link) error

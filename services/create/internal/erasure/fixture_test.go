@@ -24,6 +24,7 @@ import (
 	"github.com/kurz-links/kurz/services/create/internal/lastuse"
 	"github.com/kurz-links/kurz/services/create/internal/limitcounter"
 	"github.com/kurz-links/kurz/services/create/internal/links"
+	"github.com/kurz-links/kurz/services/create/internal/reports"
 	"github.com/kurz-links/kurz/services/internal/api/auth"
 	"github.com/kurz-links/kurz/services/internal/gen/peerv1"
 	"github.com/kurz-links/kurz/services/internal/model/blocklist"
@@ -155,7 +156,7 @@ func newFixture(t *testing.T) *fixture {
 	docs := crashingDocuments{f.stores.Control, &f.crasher}
 	registry, uses := domains.NewRegistry(docs, "sho.example", quiet), lastuse.New(docs)
 	f.Service = &Service{
-		Control: docs, Counts: &f.analytics, Log: quiet,
+		Control: docs, Counts: &f.analytics, Reports: reports.New(reports.Options{Control: docs}), Log: quiet,
 		DropOverwritten: func(context.Context) error { f.dropped = true; return nil },
 		OverwriteCache:  func(context.Context, []link.Link) error { return nil },
 	}

@@ -44,7 +44,7 @@ func (s *Service) PurgeLink(ctx context.Context, actor string, l *link.Link) (li
 	clicks.Go(func() {
 		s.firstPass(ctx, firstClicksTimeout, func(ctx context.Context) error { return s.eraseClicks(ctx, l.Workspace, false, purged) })
 	})
-	s.firstPass(ctx, firstPassTimeout, func(ctx context.Context) error { return s.Events.EraseLinks(ctx, l.Workspace, purged) })
+	s.firstPass(ctx, firstPassTimeout, func(ctx context.Context) error { return s.eraseTracesOfLinks(ctx, l.Workspace, purged) })
 	clicks.Wait()
 	return tombstone, nil
 }
@@ -103,7 +103,11 @@ func (s *Service) tombstones(ctx context.Context, tasks []*task) ([]link.Link, e
 
 func (s *Service) passOverLinks(ctx context.Context, tasks []*task) error {
 	purged, err := s.tombstones(ctx, tasks)
-	return errors.Join(err, s.Events.EraseLinks(ctx, tasks[0].Value.Workspace, purged))
+	return errors.Join(err, s.eraseTracesOfLinks(ctx, tasks[0].Value.Workspace, purged))
+}
+
+func (s *Service) eraseTracesOfLinks(ctx context.Context, workspace string, purged []link.Link) error {
+	return errors.Join(s.Reports.EraseLinks(ctx, workspace, purged), s.Events.EraseLinks(ctx, workspace, purged))
 }
 
 // endLinks has the steps that need another server, so that its outage does not make the passes repeat.

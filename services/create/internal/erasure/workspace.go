@@ -57,6 +57,7 @@ func (s *Service) passOverWorkspace(ctx context.Context, tasks []*task) error {
 		s.Accounts.EraseWorkspace(ctx, id),
 		s.Teams.EraseKeysOfWorkspace(ctx, id),
 		s.Teams.ReleaseDomains(ctx, id),
+		s.Reports.EraseWorkspace(ctx, id),
 		s.eraseEvents(ctx, id),
 		s.Links.ForgetQuota(ctx, id),
 	)

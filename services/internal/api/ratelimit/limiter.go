@@ -86,6 +86,7 @@ type delay struct {
 type Limiter struct {
 	key, workspace, alias, create *limit
 	signIn                        signInLimits
+	reports                       reportLimits
 
 	// shared is nil without Redis.
 	shared   *redis.Client
@@ -105,6 +106,7 @@ func New(rates Rates, shared *redis.Client, log *slog.Logger) *Limiter {
 		alias:     newLimit("alias-rate", "workspace", "aliases", rates.Alias),
 		shared:    shared,
 		signIn:    newSignInLimits(),
+		reports:   newReportLimits(),
 		create:    newLimit("create-rate", "region", "new links", rates.Create),
 		log:       log,
 		warning:   rate.Sometimes{Interval: time.Minute},

@@ -26,7 +26,7 @@ var serviceConfig = `{
   "loadBalancingConfig": [{"round_robin": {}}],
   "methodConfig": [
     {
-      "name": [{"service": "kurz.v1.LinkService"}, {"service": "kurz.v1.ControlService"}, {"service": "kurz.v1.EventService"}, {"service": "kurz.v1.MemberService"}],
+      "name": [{"service": "kurz.v1.LinkService"}, {"service": "kurz.v1.ControlService"}, {"service": "kurz.v1.EventService"}, {"service": "kurz.v1.MemberService"}, {"service": "kurz.v1.ReportService"}],
       "timeout": "10s"
     },
     {
@@ -42,6 +42,7 @@ var serviceConfig = `{
       "name": [
         {"service": "kurz.v1.AnalyticsService"},
         {"service": "kurz.peer.v1.CountsService"},
+        {"service": "kurz.peer.v1.SharedStatsService"},
         {"service": "kurz.peer.v1.RegionService"},
         {"service": "kurz.peer.v1.PathService"},
         {"service": "kurz.peer.v1.PeerService", "method": "ChooseLinks"}

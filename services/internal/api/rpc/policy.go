@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"cmp"
 	"slices"
 
 	"google.golang.org/grpc/codes"
@@ -14,6 +15,8 @@ import (
 type policy struct {
 	// scope admits the keys that have it.
 	scope auth.Scope
+	// secondScope, unless empty, is needed as well.
+	secondScope auth.Scope
 	// anyKey admits every valid key.
 	anyKey bool
 	// anyPerson also admits everybody who is signed in. The handler limits them to what is their own.
@@ -59,6 +62,11 @@ var policies = map[string]policy{
 	kurzv1.AnalyticsService_ListMisses_FullMethodName:        {scope: auth.StatsRead},
 	kurzv1.AnalyticsService_ExportMisses_FullMethodName:      {scope: auth.StatsRead},
 	kurzv1.ClickService_WatchClicks_FullMethodName:           {scope: auth.StatsRead},
+
+	// A report lets anybody read stats, so neither a viewer nor a key that can't read them may create one.
+	kurzv1.ReportService_CreateReport_FullMethodName: {scope: auth.StatsRead, secondScope: auth.LinksWrite},
+	kurzv1.ReportService_ListReports_FullMethodName:  {scope: auth.StatsRead},
+	kurzv1.ReportService_RevokeReport_FullMethodName: {scope: auth.LinksWrite},
 
 	kurzv1.ControlService_GetCaller_FullMethodName:       {anyKey: true},
 	kurzv1.ControlService_CreateWorkspace_FullMethodName: adminOnly,
@@ -113,10 +121,19 @@ func permit(caller auth.Caller, method string) error {
 		return nil
 	case p.scope == "":
 		return ErrAdminOnly
-	case caller.Role != "" && !slices.Contains(caller.Role.Scopes(), p.scope):
-		return status.Errorf(codes.PermissionDenied, "this call needs the scope %s, which the role %s lacks", p.scope, caller.Role)
-	case !caller.Has(p.scope):
-		return status.Errorf(codes.PermissionDenied, "this call needs the scope %s, which this key lacks", p.scope)
+	case p.secondScope != "":
+		return cmp.Or(requireScope(caller, p.scope), requireScope(caller, p.secondScope))
+	default:
+		return requireScope(caller, p.scope)
+	}
+}
+
+func requireScope(caller auth.Caller, scope auth.Scope) error {
+	switch {
+	case caller.Role != "" && !slices.Contains(caller.Role.Scopes(), scope):
+		return status.Errorf(codes.PermissionDenied, "this call needs the scope %s, which the role %s lacks", scope, caller.Role)
+	case !caller.Has(scope):
+		return status.Errorf(codes.PermissionDenied, "this call needs the scope %s, which this key lacks", scope)
 	default:
 		return nil
 	}

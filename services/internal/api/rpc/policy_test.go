@@ -58,13 +58,14 @@ func passThrough(t *testing.T, c *chain, info grpc.UnaryServerInfo, request any,
 func TestEveryMethodAdmitsOnlyItsScope(t *testing.T) {
 	needs := map[string]string{}
 	for need, names := range map[string]string{
-		"links:write": "CreateLink BatchCreateLinks BatchUpdateLinks BatchDeleteLinks UpdateLink DeleteLink RestoreLink HandOnLinks ImportLinks",
+		"links:write": "CreateLink BatchCreateLinks BatchUpdateLinks BatchDeleteLinks UpdateLink DeleteLink RestoreLink HandOnLinks ImportLinks RevokeReport",
 		"links:read":  "GetLink LookUpLink ListLinks ListTags GetLinkQr Resolve ExportLinks ListOwners",
-		"stats:read":  "GetLinkStats GetWorkspaceStats ExportStats ListClicks ExportClicks ListMisses ExportMisses WatchClicks",
+		"stats:read":  "GetLinkStats GetWorkspaceStats ExportStats ListClicks ExportClicks ListMisses ExportMisses WatchClicks ListReports",
 		"workspace:admin": "GetWorkspace UpdateWorkspace CreateKey ListKeys RevokeKey CreateDomain UpdateDomain CreateWebhook ListWebhooks DeleteWebhook ListWebhookDeliveries ListAuditEvents " +
 			"CreateInvitation ListInvitations RevokeInvitation ListMembers UpdateMember RemoveMember PurgeLink",
-		"admin key": "BlockLink UnblockLink CreateWorkspace DeleteWorkspace RotateAdminKey ListWorkspaces RetireDomain CreateBackup ListUsers UpdateUser DeleteUser",
-		"nothing":   "ListDomains GetCaller",
+		"admin key":              "BlockLink UnblockLink CreateWorkspace DeleteWorkspace RotateAdminKey ListWorkspaces RetireDomain CreateBackup ListUsers UpdateUser DeleteUser",
+		"stats:read links:write": "CreateReport",
+		"nothing":                "ListDomains GetCaller",
 	} {
 		for name := range strings.FieldsSeq(names) {
 			needs[name] = need
@@ -91,6 +92,10 @@ func TestEveryMethodAdmitsOnlyItsScope(t *testing.T) {
 		for _, method := range methods {
 			need := needs[method[strings.LastIndex(method, "/")+1:]]
 			got := passThrough(t, c, grpc.UnaryServerInfo{FullMethod: method}, nil)
+			if scopes := strings.Fields(need); strings.Count(need, ":") > 1 {
+				// The refusal names the first scope that the caller lacks.
+				need = scopes[max(0, slices.IndexFunc(scopes, func(s string) bool { return !caller.Has(auth.Scope(s)) }))]
+			}
 			if caller.Admin || need == "nothing" || slices.Contains(caller.Scopes, auth.Scope(need)) {
 				if got.Code() != codes.OK {
 					t.Errorf("%s by %+v: %v", method, caller, got)

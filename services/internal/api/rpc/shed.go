@@ -12,6 +12,7 @@ import (
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 	"github.com/kurz-links/kurz/services/internal/base/telemetry"
+	"github.com/kurz-links/kurz/services/internal/gen/peerv1"
 )
 
 const shedRetryAfter = time.Second
@@ -68,6 +69,9 @@ func newShedder() *shedder {
 		kurzv1.LinkService_BatchUpdateLinks_FullMethodName:       s.batches,
 		kurzv1.LinkService_BatchDeleteLinks_FullMethodName:       s.batches,
 		kurzv1.LinkService_CreateLink_FullMethodName:             s.creates,
+
+		peerv1.SharedStatsService_GetSharedStats_FullMethodName:    s.stats,
+		peerv1.SharedStatsService_ExportSharedStats_FullMethodName: s.stats,
 	}
 	return s
 }

@@ -9,5 +9,6 @@ var All = []string{
 	"key.created", "key.revoked", "admin_key.rotated",
 	"domain.created", "domain.updated", "domain.retired",
 	"webhook.created", "webhook.deleted",
+	"report.created", "report.revoked",
 	"workspace.created", "workspace.updated", "workspace.erased",
 }

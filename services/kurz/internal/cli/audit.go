@@ -136,7 +136,7 @@ func subject(e *kurzv1.AuditEvent, linkName func(*kurzv1.Link) string) string {
 	}
 	return cmp.Or(
 		state.GetWorkspace().GetId(), state.GetKey().GetId(), state.GetDomain().GetHost(), state.GetWebhook().GetId(),
-		state.GetMember().GetEmail(), state.GetUser().GetEmail(), state.GetInvitation().GetEmail(),
+		state.GetMember().GetEmail(), state.GetUser().GetEmail(), state.GetInvitation().GetEmail(), state.GetReport().GetId(),
 	)
 }
 

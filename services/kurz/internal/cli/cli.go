@@ -31,6 +31,7 @@ type Commands struct {
 	Purge    purgeCommand    `cmd:"" help:"Erase links for good. Only their codes are kept."`
 	Tag      tagCommands     `cmd:"" aliases:"tags" help:"List, rename and merge tags."`
 	Stats    statsCommand    `cmd:"" help:"Chart the clicks of a link, or of the workspace."`
+	Report   reportCommands  `cmd:"" help:"Share the stats of a link, a campaign or a tag as a page that needs no sign-in."`
 	Watch    watchCommand    `cmd:"" help:"Print clicks as they happen."`
 	Batch    batchCommand    `cmd:"" help:"Create a link for each line of a file."`
 	Import   importCommand   `cmd:"" help:"Import links from a file, such as another shortener's export."`

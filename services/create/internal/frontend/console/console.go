@@ -31,6 +31,8 @@ const (
 	FirstRunLifetime = signin.FirstRunLifetime
 	// InvitationPath is the page that accepts an invitation, whose token is in the query.
 	InvitationPath = signin.InvitationPath
+	// SharedReportPath is followed by the token of a shared report.
+	SharedReportPath = "/shared/"
 )
 
 // Options is what a console needs.

@@ -51,6 +51,9 @@ func rowOf(clock web.Clock, e *kurzv1.AuditEvent) row {
 	if l := s.GetLink(); l != nil {
 		r.Subject, r.SubjectURL = web.NameOf(l).String(), web.NameOf(l).At("/link")
 	}
+	if report := s.GetReport(); report != nil {
+		r.Subject = web.ReportSubject(report)
+	}
 	if r.Note = describeErased(e.GetType(), s); r.Note != "" {
 		return r
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/kurz-links/kurz/services/create/internal/accounts"
 	"github.com/kurz-links/kurz/services/create/internal/frontend/basepath"
 	"github.com/kurz-links/kurz/services/create/internal/frontend/gateway"
+	"github.com/kurz-links/kurz/services/create/internal/reports"
 	"github.com/kurz-links/kurz/services/create/internal/sso"
 	"github.com/kurz-links/kurz/services/internal/api/auth"
 	"github.com/kurz-links/kurz/services/internal/api/ratelimit"
@@ -51,6 +52,8 @@ type Options struct {
 	Control store.Documents
 	// Accounts signs people in. That has no API, because its callers have no key yet.
 	Accounts *accounts.Service
+	// Reports opens shared reports, whose readers have no key either.
+	Reports *reports.Service
 	// Passwords, Provider and AuthHeader are the ways in which people can sign in. Each is zero if it is off.
 	Passwords  bool
 	Provider   *sso.Provider
@@ -72,6 +75,7 @@ type Clients struct {
 	Links    kurzv1.LinkServiceClient
 	Stats    kurzv1.AnalyticsServiceClient
 	Clicks   kurzv1.ClickServiceClient
+	Reports  kurzv1.ReportServiceClient
 	Control  kurzv1.ControlServiceClient
 	Members  kurzv1.MemberServiceClient
 	Events   kurzv1.EventServiceClient
@@ -115,7 +119,7 @@ func NewSite(o Options) (*Site, error) {
 			Links: kurzv1.NewLinkServiceClient(o.API), Stats: kurzv1.NewAnalyticsServiceClient(o.API),
 			Clicks: kurzv1.NewClickServiceClient(o.API), Control: kurzv1.NewControlServiceClient(o.API),
 			Events: kurzv1.NewEventServiceClient(o.API), Transfer: kurzv1.NewTransferServiceClient(o.API),
-			Members: kurzv1.NewMemberServiceClient(o.API),
+			Members: kurzv1.NewMemberServiceClient(o.API), Reports: kurzv1.NewReportServiceClient(o.API),
 		},
 		mux:      http.NewServeMux(),
 		agents:   useragent.New(),
