@@ -6,6 +6,7 @@ inputs:
       - proto/kurz/v1/analytics_service.proto
       - proto/kurz/v1/click_service.proto
       - proto/kurz/v1/control_service.proto
+      - proto/kurz/v1/conversion_service.proto
       - proto/kurz/v1/member_service.proto
       - proto/kurz/v1/event_service.proto
       - proto/kurz/v1/link_service.proto

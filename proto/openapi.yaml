@@ -81,6 +81,14 @@ openapiOptions:
             schema:
               jsonSchema:
                 ref: .kurz.v1.Report
+    - method: kurz.v1.ConversionService.CreateConversion
+      option:
+        responses:
+          "201":
+            description: The conversion, also for a repeat.
+            schema:
+              jsonSchema:
+                ref: .kurz.v1.Conversion
     - method: kurz.v1.ClickService.WatchClicks
       option:
         produces: [text/event-stream, application/json]

@@ -51,6 +51,7 @@ type Client struct {
 	kurzv1.EventServiceClient
 	kurzv1.TransferServiceClient
 	kurzv1.AnalyticsServiceClient
+	kurzv1.ConversionServiceClient
 	kurzv1.ReportServiceClient
 	kurzv1.ClickServiceClient
 	kurzv1.RedirectServiceClient
@@ -79,17 +80,18 @@ func New(address string, options Options) (*Client, error) {
 		return nil, fmt.Errorf("kurz client: %w", err)
 	}
 	return &Client{
-		LinkServiceClient:      kurzv1.NewLinkServiceClient(conn),
-		ControlServiceClient:   kurzv1.NewControlServiceClient(conn),
-		MemberServiceClient:    kurzv1.NewMemberServiceClient(conn),
-		EventServiceClient:     kurzv1.NewEventServiceClient(conn),
-		AnalyticsServiceClient: kurzv1.NewAnalyticsServiceClient(conn),
-		TransferServiceClient:  kurzv1.NewTransferServiceClient(conn),
-		ReportServiceClient:    kurzv1.NewReportServiceClient(conn),
-		ClickServiceClient:     kurzv1.NewClickServiceClient(conn),
-		RedirectServiceClient:  kurzv1.NewRedirectServiceClient(conn),
-		BackupServiceClient:    kurzv1.NewBackupServiceClient(conn),
-		conn:                   conn,
+		ConversionServiceClient: kurzv1.NewConversionServiceClient(conn),
+		LinkServiceClient:       kurzv1.NewLinkServiceClient(conn),
+		ControlServiceClient:    kurzv1.NewControlServiceClient(conn),
+		MemberServiceClient:     kurzv1.NewMemberServiceClient(conn),
+		EventServiceClient:      kurzv1.NewEventServiceClient(conn),
+		AnalyticsServiceClient:  kurzv1.NewAnalyticsServiceClient(conn),
+		TransferServiceClient:   kurzv1.NewTransferServiceClient(conn),
+		ReportServiceClient:     kurzv1.NewReportServiceClient(conn),
+		ClickServiceClient:      kurzv1.NewClickServiceClient(conn),
+		RedirectServiceClient:   kurzv1.NewRedirectServiceClient(conn),
+		BackupServiceClient:     kurzv1.NewBackupServiceClient(conn),
+		conn:                    conn,
 	}, nil
 }
 

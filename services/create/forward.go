@@ -10,10 +10,22 @@ import (
 	"github.com/kurz-links/kurz/services/internal/api/rpc"
 )
 
-// ForwardAnalytics makes server forward stats calls to analytics, so that the CLI and other clients need only
-// one address.
+// ForwardAnalytics makes server forward stats calls and conversions to analytics, so that the CLI and other
+// clients need only one address.
 func ForwardAnalytics(server grpc.ServiceRegistrar, analytics grpc.ClientConnInterface) {
 	kurzv1.RegisterAnalyticsServiceServer(server, &forwarder{analytics: kurzv1.NewAnalyticsServiceClient(analytics)})
+	kurzv1.RegisterConversionServiceServer(server, &conversionForwarder{analytics: kurzv1.NewConversionServiceClient(analytics)})
+}
+
+type conversionForwarder struct {
+	kurzv1.UnimplementedConversionServiceServer
+	rpc.Forwarding
+
+	analytics kurzv1.ConversionServiceClient
+}
+
+func (f *conversionForwarder) CreateConversion(ctx context.Context, req *kurzv1.CreateConversionRequest) (*kurzv1.Conversion, error) {
+	return f.analytics.CreateConversion(rpc.ForwardKey(ctx), req)
 }
 
 type forwarder struct {

@@ -47,7 +47,7 @@ func (s *peerServer) FindOwner(ctx context.Context, req *peerv1.FindOwnerRequest
 	if err != nil {
 		return nil, err
 	}
-	return &peerv1.FindOwnerResponse{Domain: l.Domain, Code: l.Code, Workspace: l.Workspace, ImportedClicks: l.Import.Clicks}, nil
+	return &peerv1.FindOwnerResponse{Domain: l.Domain, Code: l.Code, Workspace: l.Workspace, ImportedClicks: l.Import.Clicks, Purged: l.Purged()}, nil
 }
 
 func (s *peerServer) ListDomainNames(ctx context.Context, _ *peerv1.ListDomainNamesRequest) (*peerv1.ListDomainNamesResponse, error) {

@@ -697,8 +697,17 @@ type Stats struct {
 	Previous *Stats `protobuf:"bytes,27,opt,name=previous,proto3" json:"previous,omitempty"`
 	// One for each of compare_campaigns, in that order.
 	ComparedCampaigns []*CampaignSeries `protobuf:"bytes,28,rep,name=compared_campaigns,json=comparedCampaigns,proto3" json:"compared_campaigns,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// How many of the clicks have at least one conversion.
+	ConvertedClicks int64 `protobuf:"varint,29,opt,name=converted_clicks,json=convertedClicks,proto3" json:"converted_clicks,omitempty"`
+	// converted_clicks as a part of the clicks that kurz served, from 0 to 1.
+	ConversionRate float64 `protobuf:"fixed64,30,opt,name=conversion_rate,json=conversionRate,proto3" json:"conversion_rate,omitempty"`
+	// The most frequent comes first. After 100 names, the rest are summed up as "other".
+	ConversionNames []*NamedConversions `protobuf:"bytes,31,rep,name=conversion_names,json=conversionNames,proto3" json:"conversion_names,omitempty"`
+	// How the variants convert. Absent if no click was in an A/B split, and for a
+	// group of links that has no conversions.
+	SplitTest     *SplitTest `protobuf:"bytes,32,opt,name=split_test,json=splitTest,proto3" json:"split_test,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Stats) Reset() {
@@ -923,6 +932,34 @@ func (x *Stats) GetPrevious() *Stats {
 func (x *Stats) GetComparedCampaigns() []*CampaignSeries {
 	if x != nil {
 		return x.ComparedCampaigns
+	}
+	return nil
+}
+
+func (x *Stats) GetConvertedClicks() int64 {
+	if x != nil {
+		return x.ConvertedClicks
+	}
+	return 0
+}
+
+func (x *Stats) GetConversionRate() float64 {
+	if x != nil {
+		return x.ConversionRate
+	}
+	return 0
+}
+
+func (x *Stats) GetConversionNames() []*NamedConversions {
+	if x != nil {
+		return x.ConversionNames
+	}
+	return nil
+}
+
+func (x *Stats) GetSplitTest() *SplitTest {
+	if x != nil {
+		return x.SplitTest
 	}
 	return nil
 }
@@ -1155,6 +1192,235 @@ func (x *Revenue) GetAmount() int64 {
 	return 0
 }
 
+// The conversions that have one name.
+type NamedConversions struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Conversions   int64                  `protobuf:"varint,2,opt,name=conversions,proto3" json:"conversions,omitempty"`
+	Revenue       []*Revenue             `protobuf:"bytes,3,rep,name=revenue,proto3" json:"revenue,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NamedConversions) Reset() {
+	*x = NamedConversions{}
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NamedConversions) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NamedConversions) ProtoMessage() {}
+
+func (x *NamedConversions) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NamedConversions.ProtoReflect.Descriptor instead.
+func (*NamedConversions) Descriptor() ([]byte, []int) {
+	return file_kurz_v1_analytics_service_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *NamedConversions) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *NamedConversions) GetConversions() int64 {
+	if x != nil {
+		return x.Conversions
+	}
+	return 0
+}
+
+func (x *NamedConversions) GetRevenue() []*Revenue {
+	if x != nil {
+		return x.Revenue
+	}
+	return nil
+}
+
+// A comparison of the variants of an A/B split.
+type SplitTest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In the order of the breakdown of variants.
+	Variants []*VariantConversions `protobuf:"bytes,1,rep,name=variants,proto3" json:"variants,omitempty"`
+	// The variant that converts better than each of the others, at 95% confidence.
+	// Empty if there is none yet, and always for a group of links.
+	Winner string `protobuf:"bytes,2,opt,name=winner,proto3" json:"winner,omitempty"`
+	// Whether there is a winner, and why not, as a sentence.
+	Verdict       string `protobuf:"bytes,3,opt,name=verdict,proto3" json:"verdict,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SplitTest) Reset() {
+	*x = SplitTest{}
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SplitTest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SplitTest) ProtoMessage() {}
+
+func (x *SplitTest) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SplitTest.ProtoReflect.Descriptor instead.
+func (*SplitTest) Descriptor() ([]byte, []int) {
+	return file_kurz_v1_analytics_service_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *SplitTest) GetVariants() []*VariantConversions {
+	if x != nil {
+		return x.Variants
+	}
+	return nil
+}
+
+func (x *SplitTest) GetWinner() string {
+	if x != nil {
+		return x.Winner
+	}
+	return ""
+}
+
+func (x *SplitTest) GetVerdict() string {
+	if x != nil {
+		return x.Verdict
+	}
+	return ""
+}
+
+// The fields mean what they do in Stats.
+type VariantConversions struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The variant's destination.
+	Name            string  `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Clicks          int64   `protobuf:"varint,2,opt,name=clicks,proto3" json:"clicks,omitempty"`
+	Conversions     int64   `protobuf:"varint,3,opt,name=conversions,proto3" json:"conversions,omitempty"`
+	ConvertedClicks int64   `protobuf:"varint,4,opt,name=converted_clicks,json=convertedClicks,proto3" json:"converted_clicks,omitempty"`
+	ConversionRate  float64 `protobuf:"fixed64,5,opt,name=conversion_rate,json=conversionRate,proto3" json:"conversion_rate,omitempty"`
+	// The ends of the rate's 95% confidence interval, by Wilson's method.
+	RateLow       float64    `protobuf:"fixed64,6,opt,name=rate_low,json=rateLow,proto3" json:"rate_low,omitempty"`
+	RateHigh      float64    `protobuf:"fixed64,7,opt,name=rate_high,json=rateHigh,proto3" json:"rate_high,omitempty"`
+	Revenue       []*Revenue `protobuf:"bytes,8,rep,name=revenue,proto3" json:"revenue,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *VariantConversions) Reset() {
+	*x = VariantConversions{}
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *VariantConversions) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*VariantConversions) ProtoMessage() {}
+
+func (x *VariantConversions) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use VariantConversions.ProtoReflect.Descriptor instead.
+func (*VariantConversions) Descriptor() ([]byte, []int) {
+	return file_kurz_v1_analytics_service_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *VariantConversions) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *VariantConversions) GetClicks() int64 {
+	if x != nil {
+		return x.Clicks
+	}
+	return 0
+}
+
+func (x *VariantConversions) GetConversions() int64 {
+	if x != nil {
+		return x.Conversions
+	}
+	return 0
+}
+
+func (x *VariantConversions) GetConvertedClicks() int64 {
+	if x != nil {
+		return x.ConvertedClicks
+	}
+	return 0
+}
+
+func (x *VariantConversions) GetConversionRate() float64 {
+	if x != nil {
+		return x.ConversionRate
+	}
+	return 0
+}
+
+func (x *VariantConversions) GetRateLow() float64 {
+	if x != nil {
+		return x.RateLow
+	}
+	return 0
+}
+
+func (x *VariantConversions) GetRateHigh() float64 {
+	if x != nil {
+		return x.RateHigh
+	}
+	return 0
+}
+
+func (x *VariantConversions) GetRevenue() []*Revenue {
+	if x != nil {
+		return x.Revenue
+	}
+	return nil
+}
+
 // One campaign of a comparison.
 type CampaignSeries struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1169,7 +1435,7 @@ type CampaignSeries struct {
 
 func (x *CampaignSeries) Reset() {
 	*x = CampaignSeries{}
-	mi := &file_kurz_v1_analytics_service_proto_msgTypes[8]
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1181,7 +1447,7 @@ func (x *CampaignSeries) String() string {
 func (*CampaignSeries) ProtoMessage() {}
 
 func (x *CampaignSeries) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_analytics_service_proto_msgTypes[8]
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1194,7 +1460,7 @@ func (x *CampaignSeries) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CampaignSeries.ProtoReflect.Descriptor instead.
 func (*CampaignSeries) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_analytics_service_proto_rawDescGZIP(), []int{8}
+	return file_kurz_v1_analytics_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CampaignSeries) GetName() string {
@@ -1250,7 +1516,7 @@ type ListClicksRequest struct {
 
 func (x *ListClicksRequest) Reset() {
 	*x = ListClicksRequest{}
-	mi := &file_kurz_v1_analytics_service_proto_msgTypes[9]
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1262,7 +1528,7 @@ func (x *ListClicksRequest) String() string {
 func (*ListClicksRequest) ProtoMessage() {}
 
 func (x *ListClicksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_analytics_service_proto_msgTypes[9]
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1275,7 +1541,7 @@ func (x *ListClicksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClicksRequest.ProtoReflect.Descriptor instead.
 func (*ListClicksRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_analytics_service_proto_rawDescGZIP(), []int{9}
+	return file_kurz_v1_analytics_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListClicksRequest) GetPageSize() int32 {
@@ -1413,7 +1679,7 @@ type ListClicksResponse struct {
 
 func (x *ListClicksResponse) Reset() {
 	*x = ListClicksResponse{}
-	mi := &file_kurz_v1_analytics_service_proto_msgTypes[10]
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1425,7 +1691,7 @@ func (x *ListClicksResponse) String() string {
 func (*ListClicksResponse) ProtoMessage() {}
 
 func (x *ListClicksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_analytics_service_proto_msgTypes[10]
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1438,7 +1704,7 @@ func (x *ListClicksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClicksResponse.ProtoReflect.Descriptor instead.
 func (*ListClicksResponse) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_analytics_service_proto_rawDescGZIP(), []int{10}
+	return file_kurz_v1_analytics_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListClicksResponse) GetClicks() []*Click {
@@ -1510,7 +1776,7 @@ type ExportClicksRequest struct {
 
 func (x *ExportClicksRequest) Reset() {
 	*x = ExportClicksRequest{}
-	mi := &file_kurz_v1_analytics_service_proto_msgTypes[11]
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1522,7 +1788,7 @@ func (x *ExportClicksRequest) String() string {
 func (*ExportClicksRequest) ProtoMessage() {}
 
 func (x *ExportClicksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_analytics_service_proto_msgTypes[11]
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1535,7 +1801,7 @@ func (x *ExportClicksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportClicksRequest.ProtoReflect.Descriptor instead.
 func (*ExportClicksRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_analytics_service_proto_rawDescGZIP(), []int{11}
+	return file_kurz_v1_analytics_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ExportClicksRequest) GetWorkspaceId() string {
@@ -1666,7 +1932,7 @@ type ListMissesRequest struct {
 
 func (x *ListMissesRequest) Reset() {
 	*x = ListMissesRequest{}
-	mi := &file_kurz_v1_analytics_service_proto_msgTypes[12]
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1678,7 +1944,7 @@ func (x *ListMissesRequest) String() string {
 func (*ListMissesRequest) ProtoMessage() {}
 
 func (x *ListMissesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_analytics_service_proto_msgTypes[12]
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1691,7 +1957,7 @@ func (x *ListMissesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListMissesRequest.ProtoReflect.Descriptor instead.
 func (*ListMissesRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_analytics_service_proto_rawDescGZIP(), []int{12}
+	return file_kurz_v1_analytics_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListMissesRequest) GetWorkspaceId() string {
@@ -1738,7 +2004,7 @@ type ListMissesResponse struct {
 
 func (x *ListMissesResponse) Reset() {
 	*x = ListMissesResponse{}
-	mi := &file_kurz_v1_analytics_service_proto_msgTypes[13]
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1750,7 +2016,7 @@ func (x *ListMissesResponse) String() string {
 func (*ListMissesResponse) ProtoMessage() {}
 
 func (x *ListMissesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_analytics_service_proto_msgTypes[13]
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1763,7 +2029,7 @@ func (x *ListMissesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListMissesResponse.ProtoReflect.Descriptor instead.
 func (*ListMissesResponse) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_analytics_service_proto_rawDescGZIP(), []int{13}
+	return file_kurz_v1_analytics_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListMissesResponse) GetMisses() []*Miss {
@@ -1805,7 +2071,7 @@ type ExportMissesRequest struct {
 
 func (x *ExportMissesRequest) Reset() {
 	*x = ExportMissesRequest{}
-	mi := &file_kurz_v1_analytics_service_proto_msgTypes[14]
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1817,7 +2083,7 @@ func (x *ExportMissesRequest) String() string {
 func (*ExportMissesRequest) ProtoMessage() {}
 
 func (x *ExportMissesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_analytics_service_proto_msgTypes[14]
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1830,7 +2096,7 @@ func (x *ExportMissesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportMissesRequest.ProtoReflect.Descriptor instead.
 func (*ExportMissesRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_analytics_service_proto_rawDescGZIP(), []int{14}
+	return file_kurz_v1_analytics_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ExportMissesRequest) GetWorkspaceId() string {
@@ -1865,7 +2131,7 @@ type Miss struct {
 
 func (x *Miss) Reset() {
 	*x = Miss{}
-	mi := &file_kurz_v1_analytics_service_proto_msgTypes[15]
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1877,7 +2143,7 @@ func (x *Miss) String() string {
 func (*Miss) ProtoMessage() {}
 
 func (x *Miss) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_v1_analytics_service_proto_msgTypes[15]
+	mi := &file_kurz_v1_analytics_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1890,7 +2156,7 @@ func (x *Miss) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Miss.ProtoReflect.Descriptor instead.
 func (*Miss) Descriptor() ([]byte, []int) {
-	return file_kurz_v1_analytics_service_proto_rawDescGZIP(), []int{15}
+	return file_kurz_v1_analytics_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Miss) GetDomain() string {
@@ -1990,7 +2256,7 @@ const file_kurz_v1_analytics_service_proto_rawDesc = "" +
 	"\x05codes\x18\x13 \x03(\tB\x12\xbaH\x0f\x92\x01\f\x10\xe8\a\"\ar\x05\x10\x01(\x80\x10R\x05codes\x122\n" +
 	"\x0ftop_links_limit\x18\x14 \x01(\x05B\n" +
 	"\xbaH\a\x1a\x05\x18\xe8\a(\x00R\rtopLinksLimit\x12>\n" +
-	"\x11compare_campaigns\x18\x15 \x03(\tB\x11\xbaH\x0e\x92\x01\v\x10\b\"\ar\x05\x10\x01\x18\x80\x01R\x10compareCampaigns\"\xba\t\n" +
+	"\x11compare_campaigns\x18\x15 \x03(\tB\x11\xbaH\x0e\x92\x01\v\x10\b\"\ar\x05\x10\x01\x18\x80\x01R\x10compareCampaigns\"\x87\v\n" +
 	"\x05Stats\x12\x16\n" +
 	"\x06clicks\x18\x01 \x01(\x03R\x06clicks\x12\x1d\n" +
 	"\n" +
@@ -2021,7 +2287,12 @@ const file_kurz_v1_analytics_service_proto_rawDesc = "" +
 	"\apartial\x18\x19 \x01(\bR\apartial\x12\x14\n" +
 	"\x05notes\x18\x1a \x03(\tR\x05notes\x12*\n" +
 	"\bprevious\x18\x1b \x01(\v2\x0e.kurz.v1.StatsR\bprevious\x12F\n" +
-	"\x12compared_campaigns\x18\x1c \x03(\v2\x17.kurz.v1.CampaignSeriesR\x11comparedCampaigns\"v\n" +
+	"\x12compared_campaigns\x18\x1c \x03(\v2\x17.kurz.v1.CampaignSeriesR\x11comparedCampaigns\x12)\n" +
+	"\x10converted_clicks\x18\x1d \x01(\x03R\x0fconvertedClicks\x12'\n" +
+	"\x0fconversion_rate\x18\x1e \x01(\x01R\x0econversionRate\x12D\n" +
+	"\x10conversion_names\x18\x1f \x03(\v2\x19.kurz.v1.NamedConversionsR\x0fconversionNames\x121\n" +
+	"\n" +
+	"split_test\x18  \x01(\v2\x12.kurz.v1.SplitTestR\tsplitTest\"v\n" +
 	"\vStatsBucket\x120\n" +
 	"\x05start\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12\x16\n" +
 	"\x06clicks\x18\x02 \x01(\x03R\x06clicks\x12\x1d\n" +
@@ -2036,7 +2307,24 @@ const file_kurz_v1_analytics_service_proto_rawDesc = "" +
 	"\x06domain\x18\x03 \x01(\tR\x06domain\"=\n" +
 	"\aRevenue\x12\x1a\n" +
 	"\bcurrency\x18\x01 \x01(\tR\bcurrency\x12\x16\n" +
-	"\x06amount\x18\x02 \x01(\x03R\x06amount\"j\n" +
+	"\x06amount\x18\x02 \x01(\x03R\x06amount\"t\n" +
+	"\x10NamedConversions\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
+	"\vconversions\x18\x02 \x01(\x03R\vconversions\x12*\n" +
+	"\arevenue\x18\x03 \x03(\v2\x10.kurz.v1.RevenueR\arevenue\"v\n" +
+	"\tSplitTest\x127\n" +
+	"\bvariants\x18\x01 \x03(\v2\x1b.kurz.v1.VariantConversionsR\bvariants\x12\x16\n" +
+	"\x06winner\x18\x02 \x01(\tR\x06winner\x12\x18\n" +
+	"\averdict\x18\x03 \x01(\tR\averdict\"\x9a\x02\n" +
+	"\x12VariantConversions\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06clicks\x18\x02 \x01(\x03R\x06clicks\x12 \n" +
+	"\vconversions\x18\x03 \x01(\x03R\vconversions\x12)\n" +
+	"\x10converted_clicks\x18\x04 \x01(\x03R\x0fconvertedClicks\x12'\n" +
+	"\x0fconversion_rate\x18\x05 \x01(\x01R\x0econversionRate\x12\x19\n" +
+	"\brate_low\x18\x06 \x01(\x01R\arateLow\x12\x1b\n" +
+	"\trate_high\x18\a \x01(\x01R\brateHigh\x12*\n" +
+	"\arevenue\x18\b \x03(\v2\x10.kurz.v1.RevenueR\arevenue\"j\n" +
 	"\x0eCampaignSeries\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06clicks\x18\x02 \x01(\x03R\x06clicks\x12,\n" +
@@ -2130,7 +2418,7 @@ func file_kurz_v1_analytics_service_proto_rawDescGZIP() []byte {
 	return file_kurz_v1_analytics_service_proto_rawDescData
 }
 
-var file_kurz_v1_analytics_service_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_kurz_v1_analytics_service_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_kurz_v1_analytics_service_proto_goTypes = []any{
 	(*GetLinkStatsRequest)(nil),      // 0: kurz.v1.GetLinkStatsRequest
 	(*GetWorkspaceStatsRequest)(nil), // 1: kurz.v1.GetWorkspaceStatsRequest
@@ -2140,28 +2428,31 @@ var file_kurz_v1_analytics_service_proto_goTypes = []any{
 	(*Share)(nil),                    // 5: kurz.v1.Share
 	(*TopLink)(nil),                  // 6: kurz.v1.TopLink
 	(*Revenue)(nil),                  // 7: kurz.v1.Revenue
-	(*CampaignSeries)(nil),           // 8: kurz.v1.CampaignSeries
-	(*ListClicksRequest)(nil),        // 9: kurz.v1.ListClicksRequest
-	(*ListClicksResponse)(nil),       // 10: kurz.v1.ListClicksResponse
-	(*ExportClicksRequest)(nil),      // 11: kurz.v1.ExportClicksRequest
-	(*ListMissesRequest)(nil),        // 12: kurz.v1.ListMissesRequest
-	(*ListMissesResponse)(nil),       // 13: kurz.v1.ListMissesResponse
-	(*ExportMissesRequest)(nil),      // 14: kurz.v1.ExportMissesRequest
-	(*Miss)(nil),                     // 15: kurz.v1.Miss
-	(*timestamppb.Timestamp)(nil),    // 16: google.protobuf.Timestamp
-	(*Click)(nil),                    // 17: kurz.v1.Click
-	(*httpbody.HttpBody)(nil),        // 18: google.api.HttpBody
+	(*NamedConversions)(nil),         // 8: kurz.v1.NamedConversions
+	(*SplitTest)(nil),                // 9: kurz.v1.SplitTest
+	(*VariantConversions)(nil),       // 10: kurz.v1.VariantConversions
+	(*CampaignSeries)(nil),           // 11: kurz.v1.CampaignSeries
+	(*ListClicksRequest)(nil),        // 12: kurz.v1.ListClicksRequest
+	(*ListClicksResponse)(nil),       // 13: kurz.v1.ListClicksResponse
+	(*ExportClicksRequest)(nil),      // 14: kurz.v1.ExportClicksRequest
+	(*ListMissesRequest)(nil),        // 15: kurz.v1.ListMissesRequest
+	(*ListMissesResponse)(nil),       // 16: kurz.v1.ListMissesResponse
+	(*ExportMissesRequest)(nil),      // 17: kurz.v1.ExportMissesRequest
+	(*Miss)(nil),                     // 18: kurz.v1.Miss
+	(*timestamppb.Timestamp)(nil),    // 19: google.protobuf.Timestamp
+	(*Click)(nil),                    // 20: kurz.v1.Click
+	(*httpbody.HttpBody)(nil),        // 21: google.api.HttpBody
 }
 var file_kurz_v1_analytics_service_proto_depIdxs = []int32{
-	16, // 0: kurz.v1.GetLinkStatsRequest.from:type_name -> google.protobuf.Timestamp
-	16, // 1: kurz.v1.GetLinkStatsRequest.to:type_name -> google.protobuf.Timestamp
-	16, // 2: kurz.v1.GetWorkspaceStatsRequest.from:type_name -> google.protobuf.Timestamp
-	16, // 3: kurz.v1.GetWorkspaceStatsRequest.to:type_name -> google.protobuf.Timestamp
-	16, // 4: kurz.v1.ExportStatsRequest.from:type_name -> google.protobuf.Timestamp
-	16, // 5: kurz.v1.ExportStatsRequest.to:type_name -> google.protobuf.Timestamp
+	19, // 0: kurz.v1.GetLinkStatsRequest.from:type_name -> google.protobuf.Timestamp
+	19, // 1: kurz.v1.GetLinkStatsRequest.to:type_name -> google.protobuf.Timestamp
+	19, // 2: kurz.v1.GetWorkspaceStatsRequest.from:type_name -> google.protobuf.Timestamp
+	19, // 3: kurz.v1.GetWorkspaceStatsRequest.to:type_name -> google.protobuf.Timestamp
+	19, // 4: kurz.v1.ExportStatsRequest.from:type_name -> google.protobuf.Timestamp
+	19, // 5: kurz.v1.ExportStatsRequest.to:type_name -> google.protobuf.Timestamp
 	4,  // 6: kurz.v1.Stats.series:type_name -> kurz.v1.StatsBucket
-	16, // 7: kurz.v1.Stats.from:type_name -> google.protobuf.Timestamp
-	16, // 8: kurz.v1.Stats.to:type_name -> google.protobuf.Timestamp
+	19, // 7: kurz.v1.Stats.from:type_name -> google.protobuf.Timestamp
+	19, // 8: kurz.v1.Stats.to:type_name -> google.protobuf.Timestamp
 	5,  // 9: kurz.v1.Stats.referrers:type_name -> kurz.v1.Share
 	5,  // 10: kurz.v1.Stats.countries:type_name -> kurz.v1.Share
 	5,  // 11: kurz.v1.Stats.browsers:type_name -> kurz.v1.Share
@@ -2170,42 +2461,47 @@ var file_kurz_v1_analytics_service_proto_depIdxs = []int32{
 	5,  // 14: kurz.v1.Stats.regions:type_name -> kurz.v1.Share
 	5,  // 15: kurz.v1.Stats.variants:type_name -> kurz.v1.Share
 	6,  // 16: kurz.v1.Stats.top_links:type_name -> kurz.v1.TopLink
-	16, // 17: kurz.v1.Stats.breakdowns_from:type_name -> google.protobuf.Timestamp
-	16, // 18: kurz.v1.Stats.breakdowns_to:type_name -> google.protobuf.Timestamp
+	19, // 17: kurz.v1.Stats.breakdowns_from:type_name -> google.protobuf.Timestamp
+	19, // 18: kurz.v1.Stats.breakdowns_to:type_name -> google.protobuf.Timestamp
 	5,  // 19: kurz.v1.Stats.campaigns:type_name -> kurz.v1.Share
 	7,  // 20: kurz.v1.Stats.revenue:type_name -> kurz.v1.Revenue
-	16, // 21: kurz.v1.Stats.raw_clicks_from:type_name -> google.protobuf.Timestamp
+	19, // 21: kurz.v1.Stats.raw_clicks_from:type_name -> google.protobuf.Timestamp
 	3,  // 22: kurz.v1.Stats.previous:type_name -> kurz.v1.Stats
-	8,  // 23: kurz.v1.Stats.compared_campaigns:type_name -> kurz.v1.CampaignSeries
-	16, // 24: kurz.v1.StatsBucket.start:type_name -> google.protobuf.Timestamp
-	4,  // 25: kurz.v1.CampaignSeries.series:type_name -> kurz.v1.StatsBucket
-	16, // 26: kurz.v1.ListClicksRequest.from:type_name -> google.protobuf.Timestamp
-	16, // 27: kurz.v1.ListClicksRequest.to:type_name -> google.protobuf.Timestamp
-	17, // 28: kurz.v1.ListClicksResponse.clicks:type_name -> kurz.v1.Click
-	16, // 29: kurz.v1.ListClicksResponse.raw_clicks_from:type_name -> google.protobuf.Timestamp
-	16, // 30: kurz.v1.ExportClicksRequest.from:type_name -> google.protobuf.Timestamp
-	16, // 31: kurz.v1.ExportClicksRequest.to:type_name -> google.protobuf.Timestamp
-	15, // 32: kurz.v1.ListMissesResponse.misses:type_name -> kurz.v1.Miss
-	16, // 33: kurz.v1.ListMissesResponse.from:type_name -> google.protobuf.Timestamp
-	0,  // 34: kurz.v1.AnalyticsService.GetLinkStats:input_type -> kurz.v1.GetLinkStatsRequest
-	1,  // 35: kurz.v1.AnalyticsService.GetWorkspaceStats:input_type -> kurz.v1.GetWorkspaceStatsRequest
-	2,  // 36: kurz.v1.AnalyticsService.ExportStats:input_type -> kurz.v1.ExportStatsRequest
-	9,  // 37: kurz.v1.AnalyticsService.ListClicks:input_type -> kurz.v1.ListClicksRequest
-	11, // 38: kurz.v1.AnalyticsService.ExportClicks:input_type -> kurz.v1.ExportClicksRequest
-	12, // 39: kurz.v1.AnalyticsService.ListMisses:input_type -> kurz.v1.ListMissesRequest
-	14, // 40: kurz.v1.AnalyticsService.ExportMisses:input_type -> kurz.v1.ExportMissesRequest
-	3,  // 41: kurz.v1.AnalyticsService.GetLinkStats:output_type -> kurz.v1.Stats
-	3,  // 42: kurz.v1.AnalyticsService.GetWorkspaceStats:output_type -> kurz.v1.Stats
-	18, // 43: kurz.v1.AnalyticsService.ExportStats:output_type -> google.api.HttpBody
-	10, // 44: kurz.v1.AnalyticsService.ListClicks:output_type -> kurz.v1.ListClicksResponse
-	18, // 45: kurz.v1.AnalyticsService.ExportClicks:output_type -> google.api.HttpBody
-	13, // 46: kurz.v1.AnalyticsService.ListMisses:output_type -> kurz.v1.ListMissesResponse
-	18, // 47: kurz.v1.AnalyticsService.ExportMisses:output_type -> google.api.HttpBody
-	41, // [41:48] is the sub-list for method output_type
-	34, // [34:41] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	11, // 23: kurz.v1.Stats.compared_campaigns:type_name -> kurz.v1.CampaignSeries
+	8,  // 24: kurz.v1.Stats.conversion_names:type_name -> kurz.v1.NamedConversions
+	9,  // 25: kurz.v1.Stats.split_test:type_name -> kurz.v1.SplitTest
+	19, // 26: kurz.v1.StatsBucket.start:type_name -> google.protobuf.Timestamp
+	7,  // 27: kurz.v1.NamedConversions.revenue:type_name -> kurz.v1.Revenue
+	10, // 28: kurz.v1.SplitTest.variants:type_name -> kurz.v1.VariantConversions
+	7,  // 29: kurz.v1.VariantConversions.revenue:type_name -> kurz.v1.Revenue
+	4,  // 30: kurz.v1.CampaignSeries.series:type_name -> kurz.v1.StatsBucket
+	19, // 31: kurz.v1.ListClicksRequest.from:type_name -> google.protobuf.Timestamp
+	19, // 32: kurz.v1.ListClicksRequest.to:type_name -> google.protobuf.Timestamp
+	20, // 33: kurz.v1.ListClicksResponse.clicks:type_name -> kurz.v1.Click
+	19, // 34: kurz.v1.ListClicksResponse.raw_clicks_from:type_name -> google.protobuf.Timestamp
+	19, // 35: kurz.v1.ExportClicksRequest.from:type_name -> google.protobuf.Timestamp
+	19, // 36: kurz.v1.ExportClicksRequest.to:type_name -> google.protobuf.Timestamp
+	18, // 37: kurz.v1.ListMissesResponse.misses:type_name -> kurz.v1.Miss
+	19, // 38: kurz.v1.ListMissesResponse.from:type_name -> google.protobuf.Timestamp
+	0,  // 39: kurz.v1.AnalyticsService.GetLinkStats:input_type -> kurz.v1.GetLinkStatsRequest
+	1,  // 40: kurz.v1.AnalyticsService.GetWorkspaceStats:input_type -> kurz.v1.GetWorkspaceStatsRequest
+	2,  // 41: kurz.v1.AnalyticsService.ExportStats:input_type -> kurz.v1.ExportStatsRequest
+	12, // 42: kurz.v1.AnalyticsService.ListClicks:input_type -> kurz.v1.ListClicksRequest
+	14, // 43: kurz.v1.AnalyticsService.ExportClicks:input_type -> kurz.v1.ExportClicksRequest
+	15, // 44: kurz.v1.AnalyticsService.ListMisses:input_type -> kurz.v1.ListMissesRequest
+	17, // 45: kurz.v1.AnalyticsService.ExportMisses:input_type -> kurz.v1.ExportMissesRequest
+	3,  // 46: kurz.v1.AnalyticsService.GetLinkStats:output_type -> kurz.v1.Stats
+	3,  // 47: kurz.v1.AnalyticsService.GetWorkspaceStats:output_type -> kurz.v1.Stats
+	21, // 48: kurz.v1.AnalyticsService.ExportStats:output_type -> google.api.HttpBody
+	13, // 49: kurz.v1.AnalyticsService.ListClicks:output_type -> kurz.v1.ListClicksResponse
+	21, // 50: kurz.v1.AnalyticsService.ExportClicks:output_type -> google.api.HttpBody
+	16, // 51: kurz.v1.AnalyticsService.ListMisses:output_type -> kurz.v1.ListMissesResponse
+	21, // 52: kurz.v1.AnalyticsService.ExportMisses:output_type -> google.api.HttpBody
+	46, // [46:53] is the sub-list for method output_type
+	39, // [39:46] is the sub-list for method input_type
+	39, // [39:39] is the sub-list for extension type_name
+	39, // [39:39] is the sub-list for extension extendee
+	0,  // [0:39] is the sub-list for field type_name
 }
 
 func init() { file_kurz_v1_analytics_service_proto_init() }
@@ -2220,7 +2516,7 @@ func file_kurz_v1_analytics_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kurz_v1_analytics_service_proto_rawDesc), len(file_kurz_v1_analytics_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

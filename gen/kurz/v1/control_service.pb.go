@@ -848,7 +848,8 @@ type CreateKeyRequest struct {
 	WorkspaceId string                 `protobuf:"bytes,1,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
 	// Up to 200 characters.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	// At least one of "links:read", "links:write", "stats:read" and "workspace:admin".
+	// At least one of "links:read", "links:write", "stats:read", "conversions:write"
+	// and "workspace:admin".
 	Scopes []string `protobuf:"bytes,3,rep,name=scopes,proto3" json:"scopes,omitempty"`
 	// Makes the call safe to repeat: the same request from the same caller
 	// returns the same key, with its secret. Use a random value of 16 to 128
@@ -1827,13 +1828,13 @@ const file_kurz_v1_control_service_proto_rawDesc = "" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"lastUsedAt\x12\x17\n" +
 	"\auser_id\x18\v \x01(\tR\x06userId\x12\x1b\n" +
-	"\tuser_name\x18\f \x01(\tR\buserName\"\xcb\x02\n" +
+	"\tuser_name\x18\f \x01(\tR\buserName\"\xde\x02\n" +
 	"\x10CreateKeyRequest\x12*\n" +
 	"\fworkspace_id\x18\x01 \x01(\tB\a\xbaH\x04r\x02(@R\vworkspaceId\x12\x1c\n" +
-	"\x04name\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\xc8\x01R\x04name\x12\\\n" +
-	"\x06scopes\x18\x03 \x03(\tBD\xbaHA\x92\x01>\b\x01\x10\x10\"8r6R\n" +
+	"\x04name\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\xc8\x01R\x04name\x12o\n" +
+	"\x06scopes\x18\x03 \x03(\tBW\xbaHT\x92\x01Q\b\x01\x10\x10\"KrIR\n" +
 	"links:readR\vlinks:writeR\n" +
-	"stats:readR\x0fworkspace:adminR\x06scopes\x12/\n" +
+	"stats:readR\x11conversions:writeR\x0fworkspace:adminR\x06scopes\x12/\n" +
 	"\n" +
 	"request_id\x18\x04 \x01(\tB\x10\xbaH\n" +
 	"\xd8\x01\x01r\x05 \x10(\x80\x01\x80\x01\x01R\trequestId\x129\n" +

@@ -21,7 +21,7 @@ var (
 // requireRole refuses a caller who lacks a scope of the role. Otherwise a key could gain a scope by inviting
 // its own holder.
 func requireRole(caller auth.Caller, role auth.Role) error {
-	for _, scope := range role.Scopes() {
+	for _, scope := range role.ScopesToAssign() {
 		if !caller.Has(scope) {
 			return status.Errorf(codes.PermissionDenied, "this key lacks the scope %s, so it can't manage people with the role %s", scope, role)
 		}

@@ -13,7 +13,7 @@ const (
 	RoleMember Role = "member"
 	// RoleEditor changes any link.
 	RoleEditor Role = "editor"
-	// RoleAdmin also manages members, keys, domains and webhooks, and reads the audit log.
+	// RoleAdmin also manages members, keys, domains and webhooks, reads the audit log and reports conversions.
 	RoleAdmin Role = "admin"
 )
 
@@ -40,4 +40,10 @@ func (r Role) Scopes() []Scope {
 	default:
 		return nil
 	}
+}
+
+// ScopesToAssign returns the scopes that a caller needs to give r to somebody, or to take it away. ConversionsWrite
+// is not among them, so that keys from before that scope existed can still manage admins.
+func (r Role) ScopesToAssign() []Scope {
+	return slices.DeleteFunc(r.Scopes(), func(s Scope) bool { return s == ConversionsWrite })
 }

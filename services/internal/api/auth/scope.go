@@ -5,14 +5,17 @@ type Scope string
 
 // The scopes.
 const (
-	LinksRead      Scope = "links:read"
-	LinksWrite     Scope = "links:write"
-	StatsRead      Scope = "stats:read"
-	WorkspaceAdmin Scope = "workspace:admin"
+	LinksRead        Scope = "links:read"
+	LinksWrite       Scope = "links:write"
+	StatsRead        Scope = "stats:read"
+	ConversionsWrite Scope = "conversions:write"
+	WorkspaceAdmin   Scope = "workspace:admin"
 )
 
 // AllScopes returns every scope.
-func AllScopes() []Scope { return []Scope{LinksRead, LinksWrite, StatsRead, WorkspaceAdmin} }
+func AllScopes() []Scope {
+	return []Scope{LinksRead, LinksWrite, StatsRead, ConversionsWrite, WorkspaceAdmin}
+}
 
 // ParseScopes converts the names in a proto message to scopes. An unknown name allows nothing.
 func ParseScopes(names []string) []Scope { return convert[Scope](names) }

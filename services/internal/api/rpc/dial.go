@@ -41,6 +41,7 @@ var serviceConfig = `{
     {
       "name": [
         {"service": "kurz.v1.AnalyticsService"},
+        {"service": "kurz.v1.ConversionService"},
         {"service": "kurz.peer.v1.CountsService"},
         {"service": "kurz.peer.v1.SharedStatsService"},
         {"service": "kurz.peer.v1.RegionService"},

@@ -63,6 +63,8 @@ var policies = map[string]policy{
 	kurzv1.AnalyticsService_ExportMisses_FullMethodName:      {scope: auth.StatsRead},
 	kurzv1.ClickService_WatchClicks_FullMethodName:           {scope: auth.StatsRead},
 
+	kurzv1.ConversionService_CreateConversion_FullMethodName: {scope: auth.ConversionsWrite},
+
 	// A report lets anybody read stats, so neither a viewer nor a key that can't read them may create one.
 	kurzv1.ReportService_CreateReport_FullMethodName: {scope: auth.StatsRead, secondScope: auth.LinksWrite},
 	kurzv1.ReportService_ListReports_FullMethodName:  {scope: auth.StatsRead},

@@ -66,6 +66,7 @@ func TestEveryMethodAdmitsOnlyItsScope(t *testing.T) {
 		"admin key":              "BlockLink UnblockLink CreateWorkspace DeleteWorkspace RotateAdminKey ListWorkspaces RetireDomain CreateBackup ListUsers UpdateUser DeleteUser",
 		"stats:read links:write": "CreateReport",
 		"nothing":                "ListDomains GetCaller",
+		"conversions:write":      "CreateConversion",
 	} {
 		for name := range strings.FieldsSeq(names) {
 			needs[name] = need

@@ -638,6 +638,7 @@ type FindOwnerResponse struct {
 	Code           string `protobuf:"bytes,2,opt,name=code,proto3" json:"code,omitempty"`
 	Workspace      string `protobuf:"bytes,3,opt,name=workspace,proto3" json:"workspace,omitempty"`
 	ImportedClicks int64  `protobuf:"varint,4,opt,name=imported_clicks,json=importedClicks,proto3" json:"imported_clicks,omitempty"`
+	Purged         bool   `protobuf:"varint,5,opt,name=purged,proto3" json:"purged,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -698,6 +699,13 @@ func (x *FindOwnerResponse) GetImportedClicks() int64 {
 		return x.ImportedClicks
 	}
 	return 0
+}
+
+func (x *FindOwnerResponse) GetPurged() bool {
+	if x != nil {
+		return x.Purged
+	}
+	return false
 }
 
 // The tag, the domain and the codes are as the user gave them.
@@ -871,12 +879,13 @@ const file_kurz_peer_v1_peer_proto_rawDesc = "" +
 	"expires_at\x18\t \x01(\x03R\texpiresAt\">\n" +
 	"\x10FindOwnerRequest\x12\x16\n" +
 	"\x06domain\x18\x01 \x01(\tR\x06domain\x12\x12\n" +
-	"\x04code\x18\x02 \x01(\tR\x04code\"\x86\x01\n" +
+	"\x04code\x18\x02 \x01(\tR\x04code\"\x9e\x01\n" +
 	"\x11FindOwnerResponse\x12\x16\n" +
 	"\x06domain\x18\x01 \x01(\tR\x06domain\x12\x12\n" +
 	"\x04code\x18\x02 \x01(\tR\x04code\x12\x1c\n" +
 	"\tworkspace\x18\x03 \x01(\tR\tworkspace\x12'\n" +
-	"\x0fimported_clicks\x18\x04 \x01(\x03R\x0eimportedClicks\"r\n" +
+	"\x0fimported_clicks\x18\x04 \x01(\x03R\x0eimportedClicks\x12\x16\n" +
+	"\x06purged\x18\x05 \x01(\bR\x06purged\"r\n" +
 	"\x12ChooseLinksRequest\x12\x1c\n" +
 	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12\x10\n" +
 	"\x03tag\x18\x02 \x01(\tR\x03tag\x12\x16\n" +

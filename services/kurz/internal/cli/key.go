@@ -18,7 +18,7 @@ type keyCommands struct {
 
 type keyCreateCommand struct {
 	Name         string    `arg:"" optional:"" help:"A descriptive name."`
-	Scopes       []string  `env:"-" name:"scope" aliases:"scopes" required:"" enum:"links:read,links:write,stats:read,workspace:admin" help:"What the key may do: ${enum}. Repeat the flag, or separate scopes with commas."`
+	Scopes       []string  `env:"-" name:"scope" aliases:"scopes" required:"" enum:"links:read,links:write,stats:read,conversions:write,workspace:admin" help:"What the key may do: ${enum}. Repeat the flag, or separate scopes with commas."`
 	Expires      *timeFlag `env:"-" placeholder:"TIME" help:"When the key stops working, such as 2030-01-31 or 90d. By default, when the key that creates it does."`
 	ForWorkspace bool      `env:"-" help:"With a personal key, create a key of the workspace, which keeps working after you leave."`
 	inWorkspace

@@ -41,7 +41,7 @@ var roleLabels = map[auth.Role]string{
 
 // mayManage reports whether the user has every scope of a role, which they need to give it or to take it away.
 func mayManage(r *web.Request, role auth.Role) bool {
-	return !slices.ContainsFunc(role.Scopes(), func(s auth.Scope) bool { return !r.May(s) })
+	return !slices.ContainsFunc(role.ScopesToAssign(), func(s auth.Scope) bool { return !r.May(s) })
 }
 
 func roleChoices(r *web.Request, chosen string) (choices []web.Choice) {

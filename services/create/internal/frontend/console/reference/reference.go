@@ -33,6 +33,7 @@ func Register(site *web.Site) error {
 var groupOrder = []apiGroup{
 	{tag: "LinkService", Name: "Links"},
 	{tag: "AnalyticsService", Name: "Analytics"},
+	{tag: "ConversionService", Name: "Conversions"},
 	{tag: "ClickService", Name: "Live clicks"},
 	{tag: "TransferService", Name: "Import and export"},
 	{tag: "ControlService", Name: "Workspaces, keys and domains"},

@@ -17,6 +17,7 @@ var Scopes = []struct {
 	{auth.LinksRead, "see, search and export links"},
 	{auth.LinksWrite, "create, change and import links"},
 	{auth.StatsRead, "see analytics"},
+	{auth.ConversionsWrite, "report sign-ups and sales"},
 	{auth.WorkspaceAdmin, "manage members, keys, domains, webhooks and the erasure of links"},
 }
 
