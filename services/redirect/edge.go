@@ -54,7 +54,8 @@ func (s *Service) ServeEdge(publisher stream.Publisher, creates ...rpc.Instances
 		return err
 	}
 	buffer := clickbuffer.NewBuffer(publisher, clickbuffer.DefaultCapacity, s.countries, p.Log)
-	p.Go("read the visitors' key", func(ctx context.Context) error { return s.loadVisitorKey(ctx, buffer) })
+	ids := &clickIDKey{tried: make(chan struct{})}
+	p.Go("read the keys", func(ctx context.Context) error { return s.loadKeys(ctx, buffer, ids) })
 	p.Go("publish clicks", buffer.Run)
 
 	region := s.monitorRegion()
@@ -82,6 +83,8 @@ func (s *Service) ServeEdge(publisher stream.Publisher, creates ...rpc.Instances
 		Domains:        s.parts.Domains,
 		Clicks:         buffer,
 		Limits:         clicklimit.New(s.parts.Create, p.Log),
+		ClickIDKey:     ids.get,
+		Region:         s.parts.Region,
 		Countries:      s.countries,
 		TrustedProxies: s.config.TrustedProxies,
 		CountryHeader:  s.config.CountryHeader,

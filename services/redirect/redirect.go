@@ -29,8 +29,10 @@ type Parts struct {
 	Blocklist *blocklist.List
 	// Create is the create service, which enforces click limits.
 	Create grpc.ClientConnInterface
-	// Control holds the key that visitors are hashed with.
+	// Control holds the secret behind visitor hashes and click ids.
 	Control store.Documents
+	// Region is the name of this region.
+	Region string
 	// Analytics, unless nil, names the links to warm the cache with.
 	Analytics grpc.ClientConnInterface
 }

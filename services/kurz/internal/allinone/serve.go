@@ -69,7 +69,7 @@ func start(ctx context.Context, s *wiring.Server) error {
 	}
 	redirects, err := redirect.Register(s.Process, redirectConfig, server, redirect.Parts{
 		Links: reads.Links, Shared: readThrough, Domains: domains, Blocklist: blocklist,
-		Control: reads.Secrets, Create: server.Self(), Analytics: server.Self(),
+		Control: reads.Secrets, Region: st.Region, Create: server.Self(), Analytics: server.Self(),
 	})
 	if err != nil {
 		return err

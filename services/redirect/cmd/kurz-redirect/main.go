@@ -47,7 +47,7 @@ func start(ctx context.Context, s *wiring.Server) error {
 
 	parts := redirect.Parts{
 		Links: reads.Links, Shared: shared, Domains: s.Domains(reads.Control, reads.EventualControl),
-		Blocklist: blocklist, Create: creates, Control: reads.Secrets,
+		Blocklist: blocklist, Create: creates, Control: reads.Secrets, Region: st.Region,
 	}
 	if len(s.Settings.AnalyticsAddr) > 0 {
 		if parts.Analytics, err = s.DialPeers("analytics-addr", s.Settings.AnalyticsAddr); err != nil {

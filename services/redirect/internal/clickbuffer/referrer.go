@@ -13,6 +13,9 @@ import (
 // maxOrigin has room for the longest host with its scheme and port.
 const maxOrigin = 512
 
+// ReferrerHost returns the referrer that a click with this Referer header is counted under, or "".
+func ReferrerHost(referer []byte) string { return hostOf(string(originOf(referer))) }
+
 // originOf returns a Referer up to its path, or nothing if that is too long to hold a host.
 func originOf(referer []byte) []byte {
 	// The first two slashes follow the scheme.

@@ -1,6 +1,7 @@
 package edge
 
 import (
+	"bytes"
 	"strings"
 
 	"github.com/valyala/fasthttp"
@@ -49,7 +50,7 @@ func (h *Handler) serveFast(out []byte, r *httpserver.Request) ([]byte, bool) {
 	switch {
 	case state != link.Active:
 		return h.appendPage(out, r, h.pageFor(e, state), ""), true
-	case e.Smart != nil || hasLineBreak(e.URL):
+	case e.Smart != nil || hasLineBreak(e.URL) || bytes.HasPrefix(r.Query, cameFromPrefix) || isOwnPreview(r.Referer, r.Host):
 		return nil, false
 	}
 	if !r.IsHead && !saysPrefetch(r.SecPurpose) && !saysPrefetch(r.Purpose) {

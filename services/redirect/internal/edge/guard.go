@@ -29,7 +29,7 @@ func (h *Handler) serveGuarded(ctx *fasthttp.RequestCtx, e *lookup.Entry) {
 		h.metrics.prefetchesDeclined.Add(1)
 		h.retryLater(ctx, privateLink.withStatus(http.StatusServiceUnavailable))
 	case e.Locked() && !ctx.IsPost():
-		h.send(ctx, passwordForm)
+		h.send(ctx, passwordForm.pageFor(ctx))
 	case !person:
 		h.send(ctx, privateLink)
 	case h.hasPassword(ctx, e):
@@ -61,30 +61,30 @@ func (h *Handler) hasClick(ctx *fasthttp.RequestCtx, e *lookup.Entry, ask func(c
 
 // hasPassword reports whether the form holds e's password. If it reports false, it has sent the response.
 func (h *Handler) hasPassword(ctx *fasthttp.RequestCtx, e *lookup.Entry) bool {
+	guess, _ := postedField(ctx, "password")
 	outcome, err := h.passwords.Check(context.Background(), passwordcheck.Guess{
-		From: h.source(ctx).address, Link: e.Ref, Hash: e.Smart.PasswordHash, Password: postedPassword(ctx),
+		From: h.source(ctx).address, Link: e.Ref, Hash: e.Smart.PasswordHash, Password: guess,
 	})
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
-		h.retryLater(ctx, busyForm)
+		h.retryLater(ctx, busyForm.pageFor(ctx))
 	case err != nil:
 		h.options.Log.Error("a link's password can't be checked", "domain", e.Ref.Domain, "code", e.Ref.Code, "error", err)
 		h.retryLater(ctx, unavailable)
 	case outcome.RetryAfter > 0:
-		h.refuse(ctx, &refusal{lockedOutForm, outcome.RetryAfter})
+		h.refuse(ctx, &refusal{lockedOutForm.pageFor(ctx), outcome.RetryAfter})
 	case !outcome.Right:
-		h.send(ctx, wrongForm)
+		h.send(ctx, wrongForm.pageFor(ctx))
 	}
 	return outcome.Right
 }
 
-// postedPassword reads the password from the body only, because a query is logged by proxies and may be
-// forwarded to the destination.
-func postedPassword(ctx *fasthttp.RequestCtx) string {
-	const field = "password"
+// postedField reads a field from the body only. A password must not come in the query, which is logged by proxies
+// and may be forwarded to the destination.
+func postedField(ctx *fasthttp.RequestCtx, name string) (value string, ok bool) {
 	// The limit applies to the body after decompression.
-	if form, err := ctx.MultipartFormWithLimit(maxBodyBytes); err == nil && len(form.Value[field]) > 0 {
-		return form.Value[field][0]
+	if form, err := ctx.MultipartFormWithLimit(maxBodyBytes); err == nil && len(form.Value[name]) > 0 {
+		return form.Value[name][0], true
 	}
-	return string(ctx.PostArgs().Peek(field))
+	return string(ctx.PostArgs().Peek(name)), ctx.PostArgs().Has(name)
 }

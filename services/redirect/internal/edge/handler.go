@@ -8,6 +8,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/kurz-links/kurz/services/internal/model/clickid"
 	"github.com/kurz-links/kurz/services/internal/model/link"
 	"github.com/kurz-links/kurz/services/internal/model/password"
 	"github.com/kurz-links/kurz/services/internal/model/useragent"
@@ -26,6 +27,10 @@ type Options struct {
 	Domains *domains.Registry
 	Clicks  *clickbuffer.Buffer
 	Limits  *clicklimit.Client
+	// ClickIDKey returns the key for click ids, or nil while it can't be read.
+	ClickIDKey func() clickid.Key
+	// Region is the name under which this edge's clicks are counted.
+	Region string
 	// Countries may be nil, and then only a trusted proxy can name a country.
 	Countries      *route.Countries
 	TrustedProxies []netip.Prefix
@@ -162,15 +167,23 @@ func (h *Handler) serveActive(ctx *fasthttp.RequestCtx, e *lookup.Entry, now tim
 }
 
 func (h *Handler) redirect(ctx *fasthttp.RequestCtx, e *lookup.Entry, status int, to target, cacheControl string, now time.Time) {
-	if e.ForwardQuery && len(ctx.URI().QueryString()) > 0 {
+	referer, query := arrival(ctx)
+	isClick := !ctx.IsHead() && !isPrefetch(&ctx.Request.Header)
+	if e.ForwardQuery && len(query) > 0 {
 		forwarder := h.forwarders.Get().(*route.Forwarder)
-		h.sendTo(ctx, status, unsafeString(forwarder.Forward(to.url, ctx.URI().QueryString())), cacheControl)
-		h.forwarders.Put(forwarder)
-	} else {
-		h.sendTo(ctx, status, to.url, cacheControl)
+		defer h.forwarders.Put(forwarder)
+		to.url = unsafeString(forwarder.Forward(to.url, query))
 	}
-	if !ctx.IsHead() && !isPrefetch(&ctx.Request.Header) {
-		h.recordClick(e, h.source(ctx), ctx.UserAgent(), ctx.Referer(), to.variant, now)
+	if e.TracksConversions() {
+		var id string
+		if isClick {
+			id = h.newClickID(ctx, e, referer, to.variant, now)
+		}
+		to.url = route.ReplaceParameter(to.url, clickid.Parameter, id)
+	}
+	h.sendTo(ctx, status, to.url, cacheControl)
+	if isClick {
+		h.recordClick(e, h.source(ctx), ctx.UserAgent(), referer, to.variant, now)
 	}
 }
 

@@ -18,7 +18,7 @@ var pageSource string
 
 var pageTemplate = template.Must(template.New("page").Parse(pageSource))
 
-// page is an HTML response. No page quotes the request.
+// page is an HTML response. No page quotes more of the request than the host of its referrer.
 type page struct {
 	status int
 	body   []byte
@@ -62,6 +62,8 @@ type content struct {
 	// Form shows the password form, and Problem says why the last attempt failed.
 	Form    bool
 	Problem string
+	// CameFrom is the origin that the form passes on.
+	CameFrom string
 }
 
 func (c content) render(status int) page {
@@ -76,11 +78,27 @@ func newPage(status int, title, text string) page {
 	return content{Label: strconv.Itoa(status), Title: title, Text: text}.render(status)
 }
 
-func newForm(status int, problem string) page {
-	return content{
+// form is the password page in one of its states.
+type form struct {
+	content content
+	// direct is the page for a visitor without a referrer.
+	direct page
+}
+
+func newForm(status int, problem string) form {
+	c := content{
 		Label: "PRIVATE LINK", Title: "This link needs a password", Text: "Whoever shared the link can give it to you.",
 		Form: true, Problem: problem,
-	}.render(status)
+	}
+	return form{content: c, direct: c.render(status)}
+}
+
+func (f form) pageFor(ctx *fasthttp.RequestCtx) page {
+	f.content.CameFrom = originToPassOn(ctx)
+	if f.content.CameFrom == "" {
+		return f.direct
+	}
+	return f.content.render(f.direct.status)
 }
 
 func (p page) withStatus(status int) page { return page{status: status, body: p.body} }

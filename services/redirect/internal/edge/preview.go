@@ -3,7 +3,6 @@ package edge
 import (
 	"bytes"
 	"net/http"
-	"net/url"
 
 	"github.com/valyala/fasthttp"
 
@@ -41,7 +40,7 @@ func (h *Handler) preview(ctx *fasthttp.RequestCtx, s *scratch, domain *domains.
 		return
 	}
 
-	c := content{Label: "LINK PREVIEW", Title: "Where this link leads", Continue: "/" + url.PathEscape(e.Ref.Code)}
+	c := content{Label: "LINK PREVIEW", Title: "Where this link leads", Continue: continuePath(ctx, e.Ref.Code)}
 	switch {
 	case e.Locked():
 		c.Title, c.Text = "This link needs a password", "Its destination is only for those who know it."

@@ -194,14 +194,18 @@ type answer struct {
 
 // ask sends a request such as "GET /a" or "POST /a PASSWORD", with headers such as "Host: b".
 func (e *testEdge) ask(line string, headers ...string) answer {
-	a := answer{Response: &http.Response{}, t: e.t, asked: line + " " + strings.Join(headers, ", ")}
 	words := strings.SplitN(line, " ", 3)
 	var form string
 	if len(words) == 3 {
 		form = url.Values{"password": {words[2]}}.Encode()
 		headers = append(headers, "Content-Type: application/x-www-form-urlencoded")
 	}
-	request, err := http.NewRequestWithContext(e.t.Context(), words[0], "http://"+e.address+words[1], strings.NewReader(form))
+	return e.send(words[0], words[1], form, headers...)
+}
+
+func (e *testEdge) send(method, path, form string, headers ...string) answer {
+	a := answer{Response: &http.Response{}, t: e.t, asked: strings.Join(append([]string{method, path, form}, headers...), " ")}
+	request, err := http.NewRequestWithContext(e.t.Context(), method, "http://"+e.address+path, strings.NewReader(form))
 	if err != nil {
 		e.t.Error(err)
 		return a
