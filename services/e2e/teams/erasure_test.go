@@ -39,7 +39,7 @@ func (k *kurz) markedLink(t *testing.T, a api, marker string, metadataEntries in
 	t.Helper()
 	destination := "https://example.com/" + marker
 	request := &newLink{
-		Url: destination, Title: marker, Tags: []string{marker}, Metadata: map[string]string{}, MaxClicks: 100,
+		Url: destination, Title: marker, Campaign: marker, Tags: []string{marker}, Metadata: map[string]string{}, MaxClicks: 100,
 		Rules: []*kurzv1.Rule{{Url: destination + "/rule", Country: "DE"}}, Variants: []*kurzv1.Variant{{Url: destination, Weight: 1}},
 	}
 	for i := range metadataEntries {

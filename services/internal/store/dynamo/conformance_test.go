@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/kurz-links/kurz/services/internal/model/clickstats"
+	"github.com/kurz-links/kurz/services/internal/model/link"
 	"github.com/kurz-links/kurz/services/internal/store"
 	"github.com/kurz-links/kurz/services/internal/store/storetest"
 )
@@ -13,9 +14,18 @@ import (
 // eagerCompactor compacts with a clock that is ahead, so that every complete batch counts as settled.
 type eagerCompactor struct{ counters }
 
+func (e eagerCompactor) ahead() counters {
+	ahead := e.counters
+	ahead.now = func() time.Time { return e.now().Add(settleTime) }
+	return ahead
+}
+
 func (e eagerCompactor) Compact(ctx context.Context, subject store.Subject, before clickstats.Minute) error {
-	ahead := counters{table: e.table, now: func() time.Time { return e.now().Add(settleTime) }}
-	return ahead.Compact(ctx, subject, before)
+	return e.ahead().Compact(ctx, subject, before)
+}
+
+func (e eagerCompactor) EraseLinks(ctx context.Context, workspace string, refs []link.Ref) error {
+	return e.ahead().EraseLinks(ctx, workspace, refs)
 }
 
 func TestConformance(t *testing.T) {

@@ -37,6 +37,11 @@ func (s counters) EraseLinks(ctx context.Context, workspace string, refs []link.
 			return err
 		}
 		subjects := slices.Collect(maps.Keys(owners))
+		if err := inParallel(ctx, len(subjects), writesInFlight, func(ctx context.Context, i int) error {
+			return s.compactAsFarAs(ctx, subjects[i], owners[subjects[i]])
+		}); err != nil {
+			return err
+		}
 		if err := inParallel(ctx, len(subjects)*workspacePartitions, writesInFlight, func(ctx context.Context, i int) error {
 			subject, n := subjects[i/workspacePartitions], uint64(i%workspacePartitions)
 			return untilConditionsHold(func() error { return s.takeOut(ctx, subject, n, owners[subject]) })
@@ -45,62 +50,6 @@ func (s counters) EraseLinks(ctx context.Context, workspace string, refs []link.
 		}
 		if err := s.emptyPartitions(ctx, pks); err != nil {
 			return err
-		}
-	}
-	return nil
-}
-
-// ownersOf returns the subjects that may count clicks of the links. With each it returns every link, with only
-// the parts that the subject should have.
-func (s counters) ownersOf(ctx context.Context, workspace string, links []erasedLink) (map[store.Subject][]erasedLink, error) {
-	// A batch that failed halfway may have reached a group and not the link, so all recent groups are searched.
-	recent, err := s.groupsActiveSince(ctx, workspace, s.today()-1)
-	if err != nil {
-		return nil, err
-	}
-	owners := map[store.Subject][]erasedLink{{Workspace: workspace}: links}
-	sharesOf := func(group store.Subject) []erasedLink {
-		if owners[group] == nil {
-			for _, l := range links {
-				owners[group] = append(owners[group], erasedLink{ref: l.ref})
-			}
-		}
-		return owners[group]
-	}
-	for group := range recent {
-		sharesOf(group)
-	}
-	for i, l := range links {
-		if l.ref.Domain != "" {
-			sharesOf(store.DomainSubject(workspace, l.ref.Domain))[i] = l
-		}
-		if err := l.divideByCampaign(func(name string) *erasedLink { return &sharesOf(store.CampaignSubject(workspace, name))[i] }); err != nil {
-			return nil, err
-		}
-	}
-	return owners, nil
-}
-
-// divideByCampaign adds each campaign's parts of l to the link that shareOf returns for it.
-func (l erasedLink) divideByCampaign(shareOf func(campaign string) *erasedLink) error {
-	for _, h := range l.hours {
-		campaigns, _, err := slices.Concat(h.frozen, h.parts).ByCampaign()
-		if err != nil {
-			return err
-		}
-		for name, parts := range campaigns {
-			share := shareOf(name)
-			share.hours = append(share.hours, hour{frozenHour: h.frozenHour, parts: parts})
-		}
-	}
-	for _, d := range l.days {
-		campaigns, _, err := d.parts.ByCampaign()
-		if err != nil {
-			return err
-		}
-		for name, parts := range campaigns {
-			share := shareOf(name)
-			share.days = append(share.days, day{start: d.start, parts: parts})
 		}
 	}
 	return nil

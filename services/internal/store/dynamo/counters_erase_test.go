@@ -19,13 +19,19 @@ type team struct {
 	r            *fixture
 	name         string
 	erased, kept link.Ref
-	batches      int
+	// campaign, unless it is empty, has all clicks except half of the erased link's, which are in the campaign
+	// storetest.Secret.
+	campaign string
+	batches  int
 	// keptClicks is by quarter-hour.
 	keptClicks countsByMinute
 }
 
-func (r *fixture) team(t *testing.T, name string) *team {
-	w := &team{r: r, name: name, erased: link.Ref{Code: name + "-erased"}, kept: link.Ref{Code: name + "-kept"}, keptClicks: countsByMinute{}}
+func (r *fixture) team(t *testing.T, name, campaign string) *team {
+	w := &team{
+		r: r, name: name, campaign: campaign,
+		erased: link.Ref{Code: name + "-erased"}, kept: link.Ref{Code: name + "-kept"}, keptClicks: countsByMinute{},
+	}
 	must(t, w.apply(t.Context(), r.peer.Counters, w.batch(monday+1, true)))
 	r.advance(settleTime)
 	return w
@@ -41,6 +47,12 @@ func (w *team) batch(at clickstats.Minute, withErased bool) *clickstats.Batch {
 	if withErased {
 		storetest.AddSecretClicks(batch, w.name, w.erased, clickstats.Bucket{Start: at, Counts: clickstats.Counts{Clicks: 2}})
 	}
+	for i := range batch.Hits {
+		batch.Hits[i].Point.Labels[clickstats.Campaign] = batch.Names.Label(w.campaign)
+	}
+	if withErased && w.campaign != "" {
+		batch.Hits[1].Point.Labels[clickstats.Campaign] = batch.Names.Label(storetest.Secret)
+	}
 	return batch
 }
 
@@ -54,11 +66,15 @@ func (w *team) erase(ctx context.Context, c store.Counters) error {
 
 func (w *team) subject() store.Subject { return store.Subject{Workspace: w.name} }
 
-// check searches the stored items for the secret, and compares the workspace's counts with the kept link's.
+// check searches the stored items for the secret, and compares the counts that remain with the kept link's.
 func (w *team) check(t *testing.T) {
 	t.Helper()
 	peer := w.r.peer.Counters.(counters)
-	for _, pk := range []string{linkPK(w.erased), workspacePK(w.name, workspacePartition(w.name))} {
+	pks := []string{linkPK(w.erased)}
+	for _, s := range []store.Subject{w.subject(), store.CampaignSubject(w.name, w.campaign), store.CampaignSubject(w.name, storetest.Secret)} {
+		pks = append(pks, sharedPK(s, workspacePartition(w.name)))
+	}
+	for _, pk := range pks {
 		for it, err := range peer.table.between(t.Context(), pk, "a", "z") {
 			must(t, err)
 			f := readItem(it)
@@ -68,14 +84,22 @@ func (w *team) check(t *testing.T) {
 			}
 		}
 	}
-	report, err := peer.Read(t.Context(), w.subject(), clickstats.Query{Span: clickstats.Span{From: monday, To: friday}, AllTime: true})
+	w.checkCounts(t, w.subject())
+	if w.campaign != "" {
+		w.checkCounts(t, store.CampaignSubject(w.name, w.campaign))
+	}
+}
+
+func (w *team) checkCounts(t *testing.T, subject store.Subject) {
+	t.Helper()
+	report, err := w.r.peer.Counters.Read(t.Context(), subject, clickstats.Query{Span: clickstats.Span{From: monday, To: friday}, AllTime: true})
 	must(t, err)
 	got := countsByMinute{}
 	for _, b := range report.Buckets {
 		got.add(b.Start.Quarter(), b.Counts)
 	}
 	if d := storetest.AudienceDiff(&report.Audience, report.Buckets); d != "" || !maps.Equal(got, w.keptClicks) {
-		t.Errorf("%s: got the quarter-hours %v, want %v\n%s", w.name, got, w.keptClicks, d)
+		t.Errorf("%v: got the quarter-hours %v, want %v\n%s", subject, got, w.keptClicks, d)
 	}
 }
 
@@ -83,7 +107,7 @@ func TestErasureBetweenAnyTwoCallsOfACompaction(t *testing.T) {
 	t.Parallel()
 	r := dynalite.open(t)
 	for n, more := 1, true; more && !t.Failed(); n++ {
-		w := r.team(t, fmt.Sprint("call", n))
+		w := r.team(t, fmt.Sprint("call", n), "")
 		reached := r.atCall(n, after(func() {
 			if err := w.erase(t.Context(), r.peer.Counters); err != nil {
 				t.Error(err)
@@ -101,7 +125,7 @@ func TestErasureIsFinishedByARepeatWhicheverCallFails(t *testing.T) {
 	t.Parallel()
 	r := dynalite.open(t)
 	for n, more := 1, true; more && !t.Failed(); n++ {
-		w := r.team(t, fmt.Sprint("call", n))
+		w := r.team(t, fmt.Sprint("call", n), "")
 		must(t, r.peer.Counters.Compact(t.Context(), w.subject(), friday))
 		must(t, w.apply(t.Context(), r.peer.Counters, w.batch(monday+clickstats.Day, true)))
 		reached := r.atCall(n, deny)
@@ -117,8 +141,8 @@ func TestErasureIsFinishedByARepeatWhicheverCallFails(t *testing.T) {
 func TestBusyHourInAnotherInstanceDoesNotBringErasedClicksBack(t *testing.T) {
 	t.Parallel()
 	r := dynalite.open(t)
-	w := r.team(t, "busy")
-	hour := key{workspacePK(w.name, workspacePartition(w.name)), hourSK(monday, w.name)}
+	w := r.team(t, "busy", "spring")
+	hour := key{sharedPK(w.subject(), workspacePartition(w.name)), hourSK(monday, w.name)}
 	for busy := false; !busy; {
 		must(t, w.apply(t.Context(), r.Counters, w.batch(monday+1, true)))
 		_, busy = r.Counters.(counters).busy.GetIfPresent(hour)
@@ -131,8 +155,12 @@ func TestBusyHourInAnotherInstanceDoesNotBringErasedClicksBack(t *testing.T) {
 func TestBatchThatFailedHalfwayCountsOnceAroundAnErasure(t *testing.T) {
 	t.Parallel()
 	r := dynalite.open(t)
-	w := r.team(t, "halfway")
+	w := r.team(t, "halfway", "spring")
 	batch := w.batch(monday+clickstats.Hour, true)
+	// After this, the only PutItem of a batch is the one that saves the progress.
+	for _, campaign := range []string{w.campaign, storetest.Secret} {
+		must(t, r.Counters.(counters).markActive(t.Context(), store.CampaignSubject(w.name, campaign)))
+	}
 	r.inject(t, "PutItem", 1, deny)
 	if err := w.apply(t.Context(), r.Counters, batch); err == nil || !strings.Contains(err.Error(), "AccessDenied") {
 		t.Fatalf("saving the progress gave %v", err)
@@ -145,7 +173,7 @@ func TestBatchThatFailedHalfwayCountsOnceAroundAnErasure(t *testing.T) {
 	// The rewritten hours are compacted like any others.
 	r.advance(settleTime)
 	must(t, r.peer.Counters.Compact(t.Context(), w.subject(), friday))
-	hours, err := r.peer.Counters.(counters).hours(t.Context(), workspacePK(w.name, workspacePartition(w.name)), 0, endOfTime)
+	hours, err := r.peer.Counters.(counters).hours(t.Context(), sharedPK(w.subject(), workspacePartition(w.name)), 0, endOfTime)
 	if err != nil || len(hours) > 0 {
 		t.Errorf("got %d hour items, %v; want none", len(hours), err)
 	}

@@ -14,9 +14,12 @@ import (
 
 const backupDay = 20_000 * clickstats.Day
 
-var backupSubjects = []store.Subject{{Link: link.Ref{Code: "Code"}}, {Link: link.Ref{Domain: "go.example:8080", Code: "a/b#c"}}, {Workspace: "team#1"}}
+var backupSubjects = []store.Subject{
+	{Link: link.Ref{Code: "Code"}}, {Link: link.Ref{Domain: "go.example:8080", Code: "a/b#c"}}, {Workspace: "team#1"},
+	store.CampaignSubject("team#1", "spring"), store.DomainSubject("team#1", "go.example:8080"), store.DomainSubject("team#1", "more.example"),
+}
 
-// Backups checks the contract of store.Backups. It calls open twice.
+// Backups checks the contract of store.Backups. It calls open three times.
 func Backups(t *testing.T, open func(*testing.T) store.Stores) {
 	from, to := open(t), open(t)
 	nonEmpty := func(s store.Stores, ignored ...string) store.NonEmptyStores {
@@ -80,6 +83,13 @@ func Backups(t *testing.T, open func(*testing.T) store.Stores) {
 			}
 		}
 		wantEqual(t, "the reports after more clicks and compaction", backupReports(t, to), backupReports(t, from))
+	})
+	t.Run("RestoredGroupsAreErasedWithTheirWorkspace", func(t *testing.T) {
+		fresh := open(t)
+		must(t, fresh.Backups.Load(t.Context(), records))
+		must(t, fresh.Counters.EraseWorkspace(t.Context(), backupSubjects[2].Workspace, nil))
+		left := slices.DeleteFunc(Dump(t, fresh), func(r store.Record) bool { return r.Clicks == nil || r.Clicks.Subject.Workspace == "" })
+		wantEqual(t, "the workspace's records", len(left), 0)
 	})
 	t.Run("DamageStaysAnErrorAndKeepsItsPlace", func(t *testing.T) {
 		lost := newLink(link.Sibling, "Lost")
@@ -164,8 +174,8 @@ func storeEveryKind(t *testing.T, to store.Links) []link.Link {
 
 func countBackupClicks(t *testing.T, s store.Stores, shard string, day clickstats.Minute) {
 	batch := &clickstats.Batch{}
-	for i, subject := range backupSubjects[:2] {
-		addClicks(batch, backupSubjects[2].Workspace, subject.Link,
+	for i, ref := range []link.Ref{backupSubjects[0].Link, backupSubjects[1].Link, {Domain: "more.example", Code: "c"}} {
+		AddCampaignClicks(batch, backupSubjects[2].Workspace, "spring", ref,
 			clickstats.Bucket{Start: day + 7, Counts: clickstats.Counts{Clicks: int64(2 + i), Bots: 1}},
 			clickstats.Bucket{Start: day + 5*clickstats.Hour + 31, Counts: clickstats.Counts{Clicks: 1}})
 	}
@@ -173,9 +183,9 @@ func countBackupClicks(t *testing.T, s store.Stores, shard string, day clickstat
 }
 
 type backupReport struct {
-	Buckets          []clickstats.Bucket
-	Clicks, Visitors int64
-	Referrers, Links []clickstats.Share
+	Buckets                     []clickstats.Bucket
+	Clicks, Visitors            int64
+	Referrers, Links, Campaigns []clickstats.Share
 }
 
 func backupReports(t *testing.T, s store.Stores) (reports []backupReport) {
@@ -192,6 +202,7 @@ func backupReports(t *testing.T, s store.Stores) (reports []backupReport) {
 			report := backupReport{Buckets: r.Buckets, Clicks: r.Audience.Counts.Clicks, Visitors: r.Audience.Visitors()}
 			report.Referrers, _, _ = r.Audience.Shares(clickstats.Referrer)
 			report.Links, _, _ = r.Audience.Shares(clickstats.Link)
+			report.Campaigns, _, _ = r.Audience.Shares(clickstats.Campaign)
 			reports = append(reports, report)
 		}
 	}

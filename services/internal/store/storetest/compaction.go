@@ -15,6 +15,7 @@ import (
 // skips recently written minutes, open must configure it to skip them only for a short time.
 func Compaction(t *testing.T, open func(t *testing.T) store.Stores) {
 	s := counterSuite{open(t).Counters}
+	t.Run("GroupsAreCompacted", s.groupsAreCompacted)
 	t.Run("OldMinutesBecomeQuarters", s.oldMinutesBecomeQuarters)
 	t.Run("LateClicksAreKept", s.lateClicksAreKept)
 	t.Run("ReplayAfterCompactChangesNothing", s.replayAfterCompactChangesNothing)

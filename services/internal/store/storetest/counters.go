@@ -36,6 +36,9 @@ func Counters(t *testing.T, open func(t *testing.T) store.Stores) {
 	t.Run("FloodIsBoundedAndSums", s.floodIsBoundedAndSums)
 	t.Run("ErasedLinkLeavesItsWorkspace", s.erasedLinkLeavesItsWorkspace)
 	t.Run("ErasedLinkLeavesACrowdedWorkspace", s.erasedLinkLeavesACrowdedWorkspace)
+	t.Run("GroupsCountTheirClicksOnce", s.groupsCountTheirClicksOnce)
+	t.Run("ListsAddUpTheirLinks", s.listsAddUpTheirLinks)
+	t.Run("ErasedLinksLeaveTheirGroups", s.erasedLinksLeaveTheirGroups)
 	t.Run("ErasedWorkspaceHasNoCounts", s.erasedWorkspaceHasNoCounts)
 }
 

@@ -85,11 +85,11 @@ func (s counterSuite) erasedLinkLeavesItsWorkspace(t *testing.T) {
 
 // erasedLinkLeavesACrowdedWorkspace erases a link that the breakdown by link has no room for.
 func (s counterSuite) erasedLinkLeavesACrowdedWorkspace(t *testing.T) {
-	const others = 40
-	erased, batch := link.Ref{Code: fmt.Sprintf("crowded-%0500d", others)}, &clickstats.Batch{}
+	const others = 76
+	erased, batch := link.Ref{Code: fmt.Sprintf("crowded-%01900d", others)}, &clickstats.Batch{}
 	for i := range others {
 		// Long codes fill the breakdown with few links.
-		addClicks(batch, "crowded", link.Ref{Code: fmt.Sprintf("crowded-%0500d", i)}, bucket(0, 3, 0))
+		addClicks(batch, "crowded", link.Ref{Code: fmt.Sprintf("crowded-%01900d", i)}, bucket(0, 3, 0))
 	}
 	AddSecretClicks(batch, "crowded", erased, bucket(0, 1, 1))
 	must(t, s.counters.Apply(t.Context(), "crowded", "1", batch))
