@@ -52,6 +52,7 @@ type Service struct {
 	control  store.Documents
 	accounts *accounts.Service
 	reports  *reports.Service
+	peer     *peerServer
 	// listening is the URL of --api-addr, once it is open.
 	listening atomic.Pointer[string]
 }
@@ -110,7 +111,8 @@ func Register(ctx context.Context, p *process.Process, config Config, server *rp
 	kurzv1.RegisterTransferServiceServer(server, &transferServer{api: api, audit: eventLog.RecordControlChange, rates: s.self.Rates})
 	kurzv1.RegisterControlServiceServer(server, teams)
 	kurzv1.RegisterEventServiceServer(server, eventLog)
-	peerv1.RegisterPeerServiceServer(server, &peerServer{links: service, feed: changes, users: parts.Users, domains: parts.Domains})
+	s.peer = &peerServer{links: service, feed: changes, users: parts.Users, domains: parts.Domains}
+	peerv1.RegisterPeerServiceServer(server, s.peer)
 
 	// The outbox may use the disk's reserve. Otherwise a delivery could not be recorded on a nearly full disk,
 	// and would be sent repeatedly.

@@ -12,10 +12,13 @@ import (
 )
 
 const (
-	// heartbeat is how often a quiet feed sends a comment, so that proxies keep it open, and checks the session.
+	// heartbeat is how often a feed sends the event "beat" and checks the session. The event keeps proxies from
+	// closing a quiet feed, and lets the script notice one that has gone silent.
 	heartbeat = 5 * time.Second
 	// writeTimeout limits one event. It replaces the server's write timeout, which would end every feed.
 	writeTimeout = 20 * time.Second
+	// shownInParameter keeps a feed in its page's workspace, whatever another tab switches to.
+	shownInParameter = "shown_in"
 )
 
 // liveClick is what the script shows of a click.
@@ -30,66 +33,121 @@ type liveClick struct {
 	System   string `json:"system"`
 }
 
-// streamClicks sends live clicks as server-sent events. When the stream ends, for any reason, the
-// browser connects again.
+// feed sends a view's clicks, and its figures whenever they change, as server-sent events.
+type feed struct {
+	r    *web.Request
+	view View
+	// events takes the text of each event.
+	events chan string
+	// clicked has a value if there was a click since the figures were last read.
+	clicked chan struct{}
+}
+
+func liveURL(r *web.Request, view View) string {
+	query := view.Values()
+	query.Set(shownInParameter, r.Caller.GetWorkspaceId())
+	return web.URL("/analytics/live", query)
+}
+
+// streamClicks runs the feed of the view in the address. When it ends, for any reason, the browser connects again.
 func streamClicks(stopping context.Context, r *web.Request) error {
-	var receiving sync.WaitGroup
-	defer receiving.Wait()
-	ctx, cancel := context.WithCancel(r.Ctx)
+	if err := r.Visit(r.Query(shownInParameter)); err != nil {
+		return err
+	}
+	view, problem := ReadView(r)
+	if problem.Text != "" {
+		return web.Errorf(problem.Status, "%s", problem.Text)
+	}
+	var running sync.WaitGroup
+	defer running.Wait()
+	var cancel context.CancelFunc
+	r.Ctx, cancel = context.WithCancel(r.Ctx)
 	defer cancel()
 	defer context.AfterFunc(stopping, cancel)()
 
-	name := r.LinkName()
-	stream, err := r.API.Clicks.WatchClicks(ctx, &kurzv1.WatchClicksRequest{Code: name.Code, Domain: name.Domain})
+	watch := &kurzv1.WatchClicksRequest{}
+	if view.Links.Code != "" {
+		watch.Code, watch.Domain = view.Links.Code, view.Links.Domain
+	}
+	stream, err := r.API.Clicks.WatchClicks(r.Ctx, watch)
 	if err == nil {
 		err = gateway.AwaitSubscription(stream)
 	}
 	if err != nil {
 		return err
 	}
-	events := make(chan string)
-	receiving.Go(func() {
-		defer close(events)
-		for {
-			click, err := stream.Recv()
-			if err != nil {
-				return
-			}
-			select {
-			case events <- clickEvent(r, click):
-			case <-ctx.Done():
-				return
-			}
-		}
-	})
-
+	// The API has now accepted the user, which the matcher's look-up does not check.
+	matcher, err := newClickMatcher(r, view)
+	if err != nil {
+		return err
+	}
 	if r.HTTP.Method != http.MethodGet {
 		r.SendEvent("") // A HEAD request gets only the headers.
 		return nil
 	}
-	beats := time.NewTicker(heartbeat)
-	defer beats.Stop()
-	for event, open := "retry: 3000\n\n", true; open && send(r, event); {
-		select {
-		case event, open = <-events:
-		case <-beats.C:
-			event = ":\n\n"
-			open = r.HasSession()
-		}
-	}
+	f := &feed{r: r, view: view, events: make(chan string), clicked: make(chan struct{}, 1)}
+	running.Go(func() {
+		defer cancel()
+		f.passOnClicks(stream, matcher)
+	})
+	running.Go(f.refreshFigures)
+	f.send()
 	return nil
 }
 
-func clickEvent(r *web.Request, click *kurzv1.Click) string {
-	name := web.NameOf(click)
-	return web.Event(liveClick{
-		Time: click.GetTime().AsTime().In(r.Clock.Now.Location()).Format(time.TimeOnly),
-		Link: name.String(), Href: name.At("/link"), Bot: click.GetBot(), Referrer: click.GetReferrer(),
-		Country: click.GetCountry(), Browser: click.GetBrowser(), System: web.DisplayName(click.GetSystem()),
-	})
+// send writes events until the feed or the session ends.
+func (f *feed) send() {
+	beats := time.NewTicker(heartbeat)
+	defer beats.Stop()
+	for event, open := f.beat(), true; open && f.write(event); {
+		select {
+		case event = <-f.events:
+		case <-beats.C:
+			event, open = f.beat(), f.r.HasSession()
+		case <-f.r.Ctx.Done():
+			return
+		}
+	}
 }
 
-func send(r *web.Request, event string) (sent bool) {
-	_ = http.NewResponseController(r.Writer).SetWriteDeadline(time.Now().Add(writeTimeout)) // A broken connection fails the write too.
-	return r.SendEvent(event)
+func (f *feed) write(event string) (sent bool) {
+	_ = http.NewResponseController(f.r.Writer).SetWriteDeadline(time.Now().Add(writeTimeout)) // A broken connection fails the write too.
+	return f.r.SendEvent(event)
+}
+
+func (f *feed) queue(event string) {
+	select {
+	case f.events <- event:
+	case <-f.r.Ctx.Done():
+	}
+}
+
+func (f *feed) beat() string { return "event: beat\n" + web.Event(f.timeOfDay(f.r.Site.Now())) }
+
+func (f *feed) timeOfDay(t time.Time) string {
+	return t.In(f.r.Clock.Now.Location()).Format(time.TimeOnly)
+}
+
+// passOnClicks returns as soon as a click may have been lost.
+func (f *feed) passOnClicks(stream kurzv1.ClickService_WatchClicksClient, matcher *clickMatcher) {
+	for {
+		click, err := stream.Recv()
+		if err != nil || matcher.update() != nil {
+			return
+		}
+		if !matcher.matches(click) {
+			continue
+		}
+		name := web.NameOf(click)
+		f.queue(web.Event(liveClick{
+			Time: f.timeOfDay(click.GetTime().AsTime()),
+			Link: name.String(), Href: f.view.WithLinks(Links{Code: name.Code, Domain: name.Domain}).URL(),
+			Bot: click.GetBot(), Referrer: click.GetReferrer(),
+			Country: click.GetCountry(), Browser: click.GetBrowser(), System: web.DisplayName(click.GetSystem()),
+		}))
+		select {
+		case f.clicked <- struct{}{}:
+		default:
+		}
+	}
 }

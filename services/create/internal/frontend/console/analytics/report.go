@@ -61,7 +61,7 @@ func newReport(r *web.Request, view View, problem web.FormError) *Report {
 	}
 	rep.Figures = newFigures(stats, r.Clock, &rep.View)
 	if view.Period.includes(r.Clock.Now) {
-		rep.Figures.Live = view.At("/analytics/live")
+		rep.Figures.Live = liveURL(r, view)
 	}
 	return rep
 }

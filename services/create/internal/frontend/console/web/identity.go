@@ -90,6 +90,14 @@ func (r *Request) switchTo(workspace string) error {
 	return err
 }
 
+// Visit makes only this request act in a workspace. An empty id changes nothing.
+func (r *Request) Visit(workspace string) error {
+	if workspace == "" || workspace == r.Caller.GetWorkspaceId() {
+		return nil
+	}
+	return r.enter(r.session, workspace)
+}
+
 // RememberWorkspace makes the browser's later requests act in a workspace, if its user may.
 func (r *Request) RememberWorkspace(id string) {
 	r.setCookie(workspaceCookie, id, int(workspaceLifetime.Seconds()))

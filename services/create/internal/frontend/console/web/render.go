@@ -156,12 +156,17 @@ func (r *Request) HTML(name string, p Page) ([]byte, error) {
 			r.ClearCookie(noticeCookie)
 		}
 	}
+	return r.Site.Part(name, "layout", p)
+}
+
+// Part returns the markup of one of a page's templates.
+func (s *Site) Part(page, name string, data any) ([]byte, error) {
 	var body bytes.Buffer
-	if err := r.Site.pages[name].ExecuteTemplate(&body, "layout", p); err != nil {
-		return nil, fmt.Errorf("render the page %s: %w", name, err)
+	if err := s.pages[page].ExecuteTemplate(&body, name, data); err != nil {
+		return nil, fmt.Errorf("render the page %s: %w", page, err)
 	}
-	if r.Site.URL.Path != "" {
-		return []byte(r.Site.addBasePath.Replace(body.String())), nil
+	if s.URL.Path != "" {
+		return []byte(s.addBasePath.Replace(body.String())), nil
 	}
 	return body.Bytes(), nil
 }

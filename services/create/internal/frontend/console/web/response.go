@@ -48,7 +48,7 @@ func (r *Request) SendEvent(text string) bool {
 	return err == nil && http.NewResponseController(r.Writer).Flush() == nil
 }
 
-// Event formats a struct of strings, numbers and booleans as a server-sent event.
+// Event formats a string, or a struct of strings, numbers and booleans, as a server-sent event.
 func Event(data any) string {
 	line, _ := json.Marshal(data) // Those types always encode, and on one line.
 	return fmt.Sprintf("data: %s\n\n", line)

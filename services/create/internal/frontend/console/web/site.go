@@ -25,6 +25,7 @@ import (
 	"github.com/kurz-links/kurz/services/internal/api/ratelimit"
 	"github.com/kurz-links/kurz/services/internal/api/secrets"
 	"github.com/kurz-links/kurz/services/internal/base/flags"
+	"github.com/kurz-links/kurz/services/internal/gen/peerv1"
 	"github.com/kurz-links/kurz/services/internal/model/useragent"
 	"github.com/kurz-links/kurz/services/internal/store"
 )
@@ -50,6 +51,8 @@ type Options struct {
 	API grpc.ClientConnInterface
 	// Control stores the cookie secret and the signed-out sessions. It is not read until a request needs it.
 	Control store.Documents
+	// ChooseLinks finds the links of a tag, a domain or a list of codes, as the stats do. It authorizes nothing.
+	ChooseLinks func(context.Context, *peerv1.ChooseLinksRequest) (*peerv1.ChooseLinksResponse, error)
 	// Accounts signs people in. That has no API, because its callers have no key yet.
 	Accounts *accounts.Service
 	// Reports opens shared reports, whose readers have no key either.
