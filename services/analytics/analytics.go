@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/kurz-links/kurz/services/analytics/internal/conversions"
 	"github.com/kurz-links/kurz/services/analytics/internal/hotlinks"
 	"github.com/kurz-links/kurz/services/internal/base/process"
 	"github.com/kurz-links/kurz/services/internal/model/useragent"
@@ -27,13 +28,14 @@ type Parts struct {
 type service struct {
 	Parts
 
-	config  Config
-	process *process.Process
-	server  grpc.ServiceRegistrar
-	agents  *useragent.Classifier
-	owners  *owners
-	hottest *hotlinks.Links
-	eraser  *eraser
+	config      Config
+	process     *process.Process
+	server      grpc.ServiceRegistrar
+	agents      *useragent.Classifier
+	owners      *owners
+	hottest     *hotlinks.Links
+	eraser      *eraser
+	conversions *conversions.Store
 }
 
 // batchHandler processes a batch. It may be given the same batch again.
@@ -46,8 +48,10 @@ func Register(ctx context.Context, p *process.Process, config Config, server grp
 	}
 	s := &service{Parts: parts, config: config, process: p, server: server, agents: useragent.New(), owners: newOwners(parts.Create)}
 	s.hottest = hotlinks.New(parts.Stores.State, p.Log)
-	s.eraser = newEraser(parts.Stores, s.hottest, p.Log)
+	s.conversions = conversions.New(parts.Stores, p.Log)
+	s.eraser = newEraser(parts.Stores, s.hottest, s.conversions, p.Log)
 	p.Go("follow erasures", s.eraser.follow)
+	s.registerConversions()
 	stage, err := s.openArchive(ctx)
 	if err != nil {
 		return err

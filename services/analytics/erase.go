@@ -2,6 +2,7 @@ package analytics
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/kurz-links/kurz/services/analytics/internal/archive"
+	"github.com/kurz-links/kurz/services/analytics/internal/conversions"
 	"github.com/kurz-links/kurz/services/analytics/internal/erasures"
 	"github.com/kurz-links/kurz/services/analytics/internal/hotlinks"
 	"github.com/kurz-links/kurz/services/internal/model/click"
@@ -24,19 +26,20 @@ const eraseTimeout = 5 * time.Minute
 
 // eraser erases clicks in this region, and keeps late ones from being counted.
 type eraser struct {
-	stores  store.Stores
-	log     *erasures.Log
-	hottest *hotlinks.Links
+	stores      store.Stores
+	log         *erasures.Log
+	hottest     *hotlinks.Links
+	conversions *conversions.Store
 
 	mu sync.Mutex
 	// counting has a channel for each batch that this instance is counting, which is closed when it is done.
 	counting map[chan struct{}]struct{}
 }
 
-func newEraser(stores store.Stores, hottest *hotlinks.Links, log *slog.Logger) *eraser {
+func newEraser(stores store.Stores, hottest *hotlinks.Links, conversions *conversions.Store, log *slog.Logger) *eraser {
 	seen := func(e erasures.Erasure) { hottest.RemoveUnsaved(e.Links) }
 	return &eraser{
-		stores: stores, hottest: hottest, counting: map[chan struct{}]struct{}{},
+		stores: stores, hottest: hottest, conversions: conversions, counting: map[chan struct{}]struct{}{},
 		log: erasures.NewLog(erasures.Options{State: stores.State, Seen: seen, Log: log}),
 	}
 }
@@ -56,7 +59,15 @@ func (e *eraser) erase(ctx context.Context, erasure erasures.Erasure) error {
 	if err := e.awaitBatches(ctx); err != nil {
 		return err
 	}
-	return e.eraseCounted(ctx, erasure)
+	// The counts go even if the conversions can't, and last, because they ask for the store's files to be scrubbed.
+	return errors.Join(e.eraseConversions(ctx, erasure), e.eraseCounted(ctx, erasure))
+}
+
+func (e *eraser) eraseConversions(ctx context.Context, erasure erasures.Erasure) error {
+	if erasure.WholeWorkspace {
+		return e.conversions.EraseWorkspace(ctx, erasure.Workspace)
+	}
+	return e.conversions.EraseLinks(ctx, erasure.Workspace, erasure.Links)
 }
 
 func (e *eraser) eraseCounted(ctx context.Context, erasure erasures.Erasure) error {

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
+	"github.com/kurz-links/kurz/services/analytics/internal/conversions"
 	"github.com/kurz-links/kurz/services/analytics/internal/count"
 	"github.com/kurz-links/kurz/services/analytics/internal/erasures"
 	"github.com/kurz-links/kurz/services/analytics/internal/hotlinks"
@@ -50,7 +51,7 @@ func openStores(t *testing.T) store.Stores {
 
 func newInstance(stores store.Stores) instance {
 	hottest := hotlinks.New(stores.State, discard)
-	return instance{newEraser(stores, hottest, discard), count.NewCounter(count.Options{
+	return instance{newEraser(stores, hottest, conversions.New(stores, discard), discard), count.NewCounter(count.Options{
 		Counters: stores.Counters, Agents: useragent.New(), Compactor: count.NewCompactor(stores.Counters, discard), Counted: hottest.Record,
 	}).Apply}
 }

@@ -27,6 +27,7 @@ func (s *service) registerStats() (batchHandler, error) {
 	s.process.Go("compact counters", compactor.Run)
 	s.process.Go("rank hot links", s.hottest.Run)
 	stats := &statsServer{regions: all, owners: s.owners, erasures: s.eraser.log, now: time.Now}
+	stats.conversions = newConversionStats(s.conversions, s.process.Log)
 	kurzv1.RegisterAnalyticsServiceServer(s.server, stats)
 	peerv1.RegisterSharedStatsServiceServer(s.server, &sharedStatsServer{stats: stats})
 	peerv1.RegisterCountsServiceServer(s.server, &countsServer{regions: all, hot: s.hottest, erase: s.eraser.erase})
@@ -39,10 +40,11 @@ func (s *service) registerStats() (batchHandler, error) {
 type statsServer struct {
 	kurzv1.UnimplementedAnalyticsServiceServer
 
-	regions  *regions.All
-	owners   *owners
-	erasures *erasures.Log
-	now      func() time.Time
+	regions     *regions.All
+	owners      *owners
+	erasures    *erasures.Log
+	conversions *conversionStats
+	now         func() time.Time
 }
 
 // statsRequest is what all the requests for stats share.
@@ -148,6 +150,7 @@ func (s *statsServer) answerAndCompare(ctx context.Context, q question, previous
 
 // answer returns q's stats, and the window that their series turned out to have.
 func (s *statsServer) answer(ctx context.Context, reader *regions.Reader, q question) (*kurzv1.Stats, statsWindow, error) {
+	addConversions := s.conversions.start(ctx, q)
 	found, err := s.readClicks(ctx, reader, q)
 	if err != nil {
 		return nil, q.window, err
@@ -163,6 +166,7 @@ func (s *statsServer) answer(ctx context.Context, reader *regions.Reader, q ques
 	stats := renderStats(q.window, found.report, imported)
 	stats.TopLinks, stats.RawClicksFrom = renderTopLinks(found.topLinks), rpc.Timestamp(found.rawFrom)
 	noteGaps(stats, found.gaps...)
+	addConversions(stats)
 	return stats, q.window, nil
 }
 

@@ -27,7 +27,7 @@ func statsCSV(stats *kurzv1.Stats) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &statsTable{rows: [][]string{statsHeader}, zone: zone}
+	t := &statsTable{rows: [][]string{headerOf(stats)}, zone: zone}
 	t.addStats(stats)
 	for _, campaign := range stats.GetComparedCampaigns() {
 		t.add("compared_campaign", campaign.GetName(), campaign.GetClicks())
@@ -44,7 +44,7 @@ func statsCSV(stats *kurzv1.Stats) ([]byte, error) {
 
 // add appends a row. numbers fill the columns from "clicks" on.
 func (t *statsTable) add(kind, name string, numbers ...int64) {
-	row := make([]string, len(statsHeader))
+	row := make([]string, len(t.rows[0]))
 	row[0], row[1] = t.prefix+kind, asText(name)
 	for i, n := range numbers {
 		row[2+i] = strconv.FormatInt(n, 10)
@@ -83,6 +83,7 @@ func (t *statsTable) addStats(stats *kurzv1.Stats) {
 		}
 		t.add("link", name, l.GetClicks())
 	}
+	t.addConversions(stats)
 }
 
 func (t *statsTable) addSeries(kind string, series []*kurzv1.StatsBucket) {

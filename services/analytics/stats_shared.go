@@ -51,7 +51,8 @@ func sharedPart(all *kurzv1.Stats, req *peerv1.SharedStatsRequest) *kurzv1.Stats
 		Clicks: all.GetClicks(), BotClicks: all.GetBotClicks(), Visitors: all.GetVisitors(), ImportedClicks: all.GetImportedClicks(),
 		BreakdownsFrom: all.GetBreakdownsFrom(), BreakdownsTo: all.GetBreakdownsTo(),
 		Referrers: all.GetReferrers(), Countries: all.GetCountries(), Browsers: all.GetBrowsers(), Systems: all.GetSystems(), Devices: all.GetDevices(),
-		Variants: renameVariants(all.GetVariants(), req.GetVariantNames()), Conversions: all.GetConversions(),
+		Variants:    renameVariants(all.GetVariants(), req.GetVariantNames()),
+		Conversions: all.GetConversions(), ConvertedClicks: all.GetConvertedClicks(), ConversionRate: all.GetConversionRate(),
 	}
 	if req.GetShowRevenue() {
 		shared.Revenue = all.GetRevenue()

@@ -72,6 +72,7 @@ func newShedder() *shedder {
 
 		peerv1.SharedStatsService_GetSharedStats_FullMethodName:    s.stats,
 		peerv1.SharedStatsService_ExportSharedStats_FullMethodName: s.stats,
+		kurzv1.ConversionService_CreateConversion_FullMethodName:   s.creates,
 	}
 	return s
 }

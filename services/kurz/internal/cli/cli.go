@@ -42,6 +42,8 @@ type Commands struct {
 	Block    blockCommand    `cmd:"" help:"Take a link down, in any workspace. Needs the admin key."`
 	Unblock  unblockCommand  `cmd:"" help:"Undo a takedown. Needs the admin key."`
 
+	Conversion conversionCommands `cmd:"" help:"Report the sign-ups and sales that clicks led to."`
+
 	Workspace workspaceCommands `cmd:"" help:"Manage workspaces."`
 	Key       keyCommands       `cmd:"" help:"Manage API keys."`
 	AdminKey  adminKeyCommands  `cmd:"" help:"Manage the admin key."`

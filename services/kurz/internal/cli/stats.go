@@ -60,6 +60,7 @@ func (c *statsCommand) Run(ctx context.Context) error {
 			c.addTotals(t, stats, zone)
 			c.addSeries(t, stats, zone)
 			addBreakdowns(t, stats)
+			addConversions(t, stats)
 			addComparedCampaigns(t, stats.GetComparedCampaigns())
 			if c.Top > 0 {
 				addTopLinks(t, stats.GetTopLinks())
