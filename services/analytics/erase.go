@@ -14,6 +14,7 @@ import (
 	"github.com/kurz-links/kurz/services/analytics/internal/conversions"
 	"github.com/kurz-links/kurz/services/analytics/internal/erasures"
 	"github.com/kurz-links/kurz/services/analytics/internal/hotlinks"
+	"github.com/kurz-links/kurz/services/analytics/internal/misses"
 	"github.com/kurz-links/kurz/services/internal/model/click"
 	"github.com/kurz-links/kurz/services/internal/model/link"
 	"github.com/kurz-links/kurz/services/internal/store"
@@ -30,6 +31,7 @@ type eraser struct {
 	log         *erasures.Log
 	hottest     *hotlinks.Links
 	conversions *conversions.Store
+	misses      *misses.Store
 
 	mu sync.Mutex
 	// counting has a channel for each batch that this instance is counting, which is closed when it is done.
@@ -38,10 +40,12 @@ type eraser struct {
 
 func newEraser(stores store.Stores, hottest *hotlinks.Links, conversions *conversions.Store, log *slog.Logger) *eraser {
 	seen := func(e erasures.Erasure) { hottest.RemoveUnsaved(e.Links) }
-	return &eraser{
+	e := &eraser{
 		stores: stores, hottest: hottest, conversions: conversions, counting: map[chan struct{}]struct{}{},
 		log: erasures.NewLog(erasures.Options{State: stores.State, Seen: seen, Log: log}),
 	}
+	e.misses = misses.New(stores.State, e.log.HasWorkspace, log)
+	return e
 }
 
 // follow keeps the log current until ctx ends.
@@ -80,6 +84,11 @@ func (e *eraser) eraseCounted(ctx context.Context, erasure erasures.Erasure) err
 	}
 	if err := e.hottest.Remove(ctx, erasure.Links); err != nil {
 		return err
+	}
+	if erasure.WholeWorkspace {
+		if err := e.misses.EraseWorkspace(ctx, erasure.Workspace); err != nil {
+			return err
+		}
 	}
 	return e.stores.RequestScrub(ctx)
 }

@@ -26,8 +26,10 @@ func (s *service) registerStats() (batchHandler, error) {
 	compactor := count.NewCompactor(counters, s.process.Log)
 	s.process.Go("compact counters", compactor.Run)
 	s.process.Go("rank hot links", s.hottest.Run)
+	s.registerMisses(all)
 	stats := &statsServer{regions: all, owners: s.owners, erasures: s.eraser.log, now: time.Now}
 	stats.conversions = newConversionStats(s.conversions, s.process.Log)
+	stats.paths = peerv1.NewPathServiceClient(s.Create)
 	kurzv1.RegisterAnalyticsServiceServer(s.server, stats)
 	peerv1.RegisterSharedStatsServiceServer(s.server, &sharedStatsServer{stats: stats})
 	peerv1.RegisterCountsServiceServer(s.server, &countsServer{regions: all, hot: s.hottest, erase: s.eraser.erase})
@@ -44,6 +46,7 @@ type statsServer struct {
 	owners      *owners
 	erasures    *erasures.Log
 	conversions *conversionStats
+	paths       peerv1.PathServiceClient
 	now         func() time.Time
 }
 

@@ -113,6 +113,7 @@ func Register(ctx context.Context, p *process.Process, config Config, server *rp
 	kurzv1.RegisterEventServiceServer(server, eventLog)
 	s.peer = &peerServer{links: service, feed: changes, users: parts.Users, domains: parts.Domains}
 	peerv1.RegisterPeerServiceServer(server, s.peer)
+	peerv1.RegisterPathServiceServer(server, &pathServer{links: service})
 
 	// The outbox may use the disk's reserve. Otherwise a delivery could not be recorded on a nearly full disk,
 	// and would be sent repeatedly.

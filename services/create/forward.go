@@ -8,13 +8,15 @@ import (
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 	"github.com/kurz-links/kurz/services/internal/api/rpc"
+	"github.com/kurz-links/kurz/services/internal/gen/peerv1"
 )
 
 // ForwardAnalytics makes server forward stats calls and conversions to analytics, so that the CLI and other
-// clients need only one address.
+// clients need only one address. It does the same for the edges' reports of unknown paths.
 func ForwardAnalytics(server grpc.ServiceRegistrar, analytics grpc.ClientConnInterface) {
 	kurzv1.RegisterAnalyticsServiceServer(server, &forwarder{analytics: kurzv1.NewAnalyticsServiceClient(analytics)})
 	kurzv1.RegisterConversionServiceServer(server, &conversionForwarder{analytics: kurzv1.NewConversionServiceClient(analytics)})
+	peerv1.RegisterMissServiceServer(server, &missForwarder{analytics: peerv1.NewMissServiceClient(analytics)})
 }
 
 type conversionForwarder struct {

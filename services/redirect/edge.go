@@ -16,6 +16,7 @@ import (
 	"github.com/kurz-links/kurz/services/redirect/internal/httpserver"
 	"github.com/kurz-links/kurz/services/redirect/internal/invalidation"
 	"github.com/kurz-links/kurz/services/redirect/internal/lookup"
+	"github.com/kurz-links/kurz/services/redirect/internal/misscount"
 	"github.com/kurz-links/kurz/services/redirect/internal/regionhealth"
 )
 
@@ -57,6 +58,8 @@ func (s *Service) ServeEdge(publisher stream.Publisher, creates ...rpc.Instances
 	ids := &clickIDKey{tried: make(chan struct{})}
 	p.Go("read the keys", func(ctx context.Context) error { return s.loadKeys(ctx, buffer, ids) })
 	p.Go("publish clicks", buffer.Run)
+	misses := misscount.New(s.parts.Create, p.Log)
+	p.Go("report unknown paths", misses.Run)
 
 	region := s.monitorRegion()
 
@@ -82,6 +85,7 @@ func (s *Service) ServeEdge(publisher stream.Publisher, creates ...rpc.Instances
 		Links:          s.links,
 		Domains:        s.parts.Domains,
 		Clicks:         buffer,
+		Misses:         misses,
 		Limits:         clicklimit.New(s.parts.Create, p.Log),
 		ClickIDKey:     ids.get,
 		Region:         s.parts.Region,

@@ -27,7 +27,7 @@ type Parts struct {
 	Shared    cache.Shared
 	Domains   *domains.Registry
 	Blocklist *blocklist.List
-	// Create is the create service, which enforces click limits.
+	// Create is the create service, which enforces click limits and takes the reports of unknown paths.
 	Create grpc.ClientConnInterface
 	// Control holds the secret behind visitor hashes and click ids.
 	Control store.Documents

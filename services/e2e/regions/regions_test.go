@@ -102,12 +102,14 @@ func TestTwoRegionsActAsOneAndOutlastACutOff(t *testing.T) {
 	unseen := eu.api.Create(t, rigtest.NewLink{URL: "https://example.com/unseen"})
 	for _, r := range []region{eu, us, us} {
 		r.edge.Get(t, sale.Code)
+		r.edge.Get(t, "mistyped")
 	}
 	stats := rigtest.LinkPath(sale.Code) + "/stats"
 	for _, r := range []region{eu, us} {
 		r.api.AwaitClicks(t, eventually.Timeout, sale.Code, 3, 0)
 		r.shows(t, stats, map[string]int{`{"name":"us","clicks":"2"},{"name":"eu","clicks":"1"}`: 1, `"missing_regions":[]`: 1})
 		r.shows(t, "/v1/links?with_clicks=true", map[string]int{`"clicks":"3"`: 1})
+		r.shows(t, "/v1/misses", map[string]int{`"path":"/mistyped","visits":"3"`: 1, `"missing_regions":[]`: 1})
 	}
 
 	us.api.Patch(t, sale.Code, `{"url":"https://example.com/2"}`)
@@ -120,6 +122,8 @@ func TestTwoRegionsActAsOneAndOutlastACutOff(t *testing.T) {
 	eu.edge.Await(t, eventually.Timeout, "health/region", http.StatusOK, "")
 	rigtest.Check(t, us.Kill())
 	eu.shows(t, stats, map[string]int{`"missing_regions":["us"]`: 1})
+	eu.shows(t, "/v1/misses", map[string]int{`"path":"/mistyped","visits":"1"`: 1, `"missing_regions":["us"]`: 1})
+	eu.shows(t, "/v1/misses.csv", map[string]int{"/mistyped,1,mistyped,us": 1})
 	if resp := eu.api.Call(t, http.MethodGet, "/v1/links:export", ""); resp.Status != http.StatusServiceUnavailable || !strings.Contains(resp.Body, "in us") {
 		t.Errorf("an export without a region answers %s", resp)
 	}
@@ -146,6 +150,7 @@ func TestTwoRegionsActAsOneAndOutlastACutOff(t *testing.T) {
 	}
 
 	heal()
+	us.shows(t, "/v1/misses", map[string]int{`"path":"/mistyped","visits":"3"`: 1})
 	us.edge.Await(t, eventually.Timeout, "health/region", http.StatusOK, "")
 	us.shows(t, "/v1/audit-events", map[string]int{`"link.created"`: 2, `"link.updated"`: 3})
 	us.api.Create(t, rigtest.NewLink{URL: "https://example.com/6"})

@@ -136,6 +136,7 @@ func TestErasureLeavesNoMarkerThroughAnOutageAndAKill(t *testing.T) {
 		decode(t, doomed.patch(t, "/v1/domains/"+host, fmt.Sprintf(`{"shared_with":[%q]}`, tm.id)), new(kurzv1.Domain))
 		guests, onOwnDomain := tm.create(t, &newLink{Url: newURL(), Domain: host}), doomed.create(t, &newLink{Url: newURL(), Domain: host})
 		decode(t, doomed.post(t, "/v1/keys", &kurzv1.CreateKeyRequest{Name: teamMarker, Scopes: allScopes}), new(kurzv1.Key))
+		k.edge.Get(t, teamMarker, on(host))
 		doomed.invitationFor(t, teamMarker+"@example.com", "")
 		doomed.share(t, &kurzv1.CreateReportRequest{Tag: teamMarker})
 		ofLarge := tm.share(t, &kurzv1.CreateReportRequest{Code: large.GetCode()})
@@ -148,6 +149,7 @@ func TestErasureLeavesNoMarkerThroughAnOutageAndAKill(t *testing.T) {
 			tm.awaitClicks(t, l, 1)
 		}
 		doomed.awaitClicks(t, theirs, 1)
+		doomed.awaitMisses(t, "", host+"/"+teamMarker+" 1 "+teamMarker)
 		tm.awaitAudit(t, "link.created", owned)
 		clicks := []string{"clicks of " + small.GetCode(), "clicks of " + large.GetCode(), "clicks of " + theirs.GetCode(), "clicks of " + doomed.id}
 		before := k.restoredBackup(t)
@@ -218,6 +220,19 @@ func TestErasureLeavesNoMarkerThroughAnOutageAndAKill(t *testing.T) {
 		equal(t, "who purged", eventOf(tm.auditLog(t, 1000), "link.purged", large).GetActor(), tm.key.GetId())
 		lacks(t, "the webhook", onPurge.await(t, "link.purged", small, large).body, linkMarker)
 		contains(t, "the default workspace's log", k.admin.get(t, "/v1/audit-events").Body, "workspace.erased", doomed.id, "user.erased", person.ID)
+
+		// No backup has the unknown paths, and no call reads those of an erased workspace.
+		if !k.split() {
+			rigtest.Stop(t, create)
+			db, err := embedded.Open(datadir.Store(create.DataDir), slog.New(slog.DiscardHandler))
+			rigtest.Check(t, err)
+			defer func() { rigtest.Check(t, db.Close()) }()
+			page, err := db.Stores().State.Range(t.Context(), "misses", "", 1000)
+			rigtest.Check(t, err)
+			for _, d := range page.Documents {
+				lacks(t, "the stored unknown paths", d.ID+string(d.Body), doomed.id, teamMarker)
+			}
+		}
 	})
 }
 

@@ -56,6 +56,8 @@ func pageRequestsAt(v target) []pageRequest {
 		{rankViewer, "GET /analytics", "", "", 0},
 		{rankViewer, "GET /analytics/csv", link, "", 0},
 		{rankViewer, "GET /analytics/live", link, "", 0},
+		{rankViewer, "GET /analytics/misses", "", "", 0},
+		{rankViewer, "GET /analytics/misses/csv", "", "", 0},
 		{rankViewer, "GET /import", "", "", 0},
 		{rankViewer, "GET /export", "format=csv", "", 0},
 		{rankMember, "POST /{$}", "", "url=example.com&domain=" + v.domain, 0},

@@ -28,10 +28,11 @@ var errCounted = errors.New("that region is counted already; check --analytics-p
 
 // All is this region and the others.
 type All struct {
-	name  string
-	own   store.Counters
-	peers []*peer
-	log   *slog.Logger
+	name   string
+	own    store.Counters
+	peers  []*peer
+	misses Misses
+	log    *slog.Logger
 }
 
 type peer struct {

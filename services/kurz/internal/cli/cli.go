@@ -33,6 +33,7 @@ type Commands struct {
 	Stats    statsCommand    `cmd:"" help:"Chart the clicks of a link, or of the workspace."`
 	Report   reportCommands  `cmd:"" help:"Share the stats of a link, a campaign or a tag as a page that needs no sign-in."`
 	Watch    watchCommand    `cmd:"" help:"Print clicks as they happen."`
+	Misses   missesCommand   `cmd:"" help:"List the unknown paths that visitors ask for most."`
 	Batch    batchCommand    `cmd:"" help:"Create a link for each line of a file."`
 	Import   importCommand   `cmd:"" help:"Import links from a file, such as another shortener's export."`
 	Export   exportCommand   `cmd:"" help:"Write every link to standard output."`

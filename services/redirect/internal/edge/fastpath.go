@@ -49,6 +49,7 @@ func (h *Handler) serveFast(out []byte, r *httpserver.Request) ([]byte, bool) {
 	}
 	switch {
 	case state != link.Active:
+		h.countIfUnknown(e, domain, r.Path)
 		return h.appendPage(out, r, h.pageFor(e, state), ""), true
 	case e.Smart != nil || hasLineBreak(e.URL) || bytes.HasPrefix(r.Query, cameFromPrefix) || isOwnPreview(r.Referer, r.Host):
 		return nil, false

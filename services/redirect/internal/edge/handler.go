@@ -16,6 +16,7 @@ import (
 	"github.com/kurz-links/kurz/services/redirect/internal/clickbuffer"
 	"github.com/kurz-links/kurz/services/redirect/internal/clicklimit"
 	"github.com/kurz-links/kurz/services/redirect/internal/lookup"
+	"github.com/kurz-links/kurz/services/redirect/internal/misscount"
 	"github.com/kurz-links/kurz/services/redirect/internal/misslimit"
 	"github.com/kurz-links/kurz/services/redirect/internal/passwordcheck"
 	"github.com/kurz-links/kurz/services/redirect/internal/route"
@@ -26,6 +27,7 @@ type Options struct {
 	Links   *lookup.Cache
 	Domains *domains.Registry
 	Clicks  *clickbuffer.Buffer
+	Misses  *misscount.Counter
 	Limits  *clicklimit.Client
 	// ClickIDKey returns the key for click ids, or nil while it can't be read.
 	ClickIDKey func() clickid.Key
@@ -126,6 +128,7 @@ func (h *Handler) serve(ctx *fasthttp.RequestCtx) {
 		if previewed, ok := cutPreviewMark(path); ok {
 			h.preview(ctx, s, domain, previewed)
 		} else {
+			h.countIfUnknown(e, domain, path)
 			h.serveDomainRedirect(ctx, domain, domain.NotFoundRedirect)
 		}
 	}

@@ -42,6 +42,14 @@ func (h *Handler) findUncached(domain *domains.Domain, path []byte, from source,
 	}
 }
 
+// countIfUnknown counts a visit to path if e, the link that was found for it, is nil. A link that is not active
+// yet gets the same answer, but is not counted.
+func (h *Handler) countIfUnknown(e *lookup.Entry, domain *domains.Domain, path []byte) {
+	if e == nil {
+		h.options.Misses.Count(domain, path)
+	}
+}
+
 // warnAboutProxy logs no address, because it may be a visitor's.
 func (h *Handler) warnAboutProxy() {
 	h.proxyWarning.Do(func() {

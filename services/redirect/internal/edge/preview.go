@@ -33,6 +33,7 @@ func (h *Handler) preview(ctx *fasthttp.RequestCtx, s *scratch, domain *domains.
 		return
 	}
 	if state := h.state(e, now); state != link.Active {
+		h.countIfUnknown(e, domain, ctx.URI().PathOriginal())
 		h.send(ctx, h.pageFor(e, state))
 		return
 	}

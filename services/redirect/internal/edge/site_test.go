@@ -29,6 +29,7 @@ import (
 	"github.com/kurz-links/kurz/services/redirect/internal/clicklimit"
 	"github.com/kurz-links/kurz/services/redirect/internal/httpserver"
 	"github.com/kurz-links/kurz/services/redirect/internal/lookup"
+	"github.com/kurz-links/kurz/services/redirect/internal/misscount"
 )
 
 // site is what several edges share: the store, a create that keeps click limits, and the blocklist.
@@ -36,6 +37,7 @@ type site struct {
 	t      testing.TB
 	stores store.Stores
 	create *limitKeeper
+	misses missKeeper
 	listed sync.Map
 	// noFastPath applies to the edges that start after it is set.
 	noFastPath bool
@@ -136,6 +138,7 @@ func (s *site) start(adjust func(*Options)) *testEdge {
 	t.Helper()
 	create := grpc.NewServer()
 	peerv1.RegisterPeerServiceServer(create, s.create)
+	peerv1.RegisterMissServiceServer(create, &s.misses)
 	peer, err := grpc.NewClient(listen(t, create.Serve, create.Stop), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
 	check(t, err)
 	t.Cleanup(func() { peer.Close() })
@@ -153,7 +156,7 @@ func (s *site) start(adjust func(*Options)) *testEdge {
 
 	e := &testEdge{t: t}
 	e.options = Options{
-		Links: links, Domains: s.registry(), Limits: clicklimit.New(peer, quiet),
+		Links: links, Domains: s.registry(), Limits: clicklimit.New(peer, quiet), Misses: misscount.New(peer, quiet),
 		TrustedProxies: []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}, Ready: func() bool { return true }, Log: quiet,
 	}
 	check(t, e.options.Domains.Load(t.Context()))

@@ -18,6 +18,7 @@ import (
 	"github.com/kurz-links/kurz/services/create/internal/frontend/console/keys"
 	"github.com/kurz-links/kurz/services/create/internal/frontend/console/links"
 	"github.com/kurz-links/kurz/services/create/internal/frontend/console/members"
+	"github.com/kurz-links/kurz/services/create/internal/frontend/console/misses"
 	"github.com/kurz-links/kurz/services/create/internal/frontend/console/reference"
 	"github.com/kurz-links/kurz/services/create/internal/frontend/console/settings"
 	"github.com/kurz-links/kurz/services/create/internal/frontend/console/signin"
@@ -57,6 +58,7 @@ func New(o Options) (*Console, error) {
 		signin.Register(site, &c.firstRun),
 		links.Register(site),
 		analytics.Register(streams, site),
+		misses.Register(site),
 		transfer.Register(site),
 		settings.Register(site),
 		auditlog.Register(site),

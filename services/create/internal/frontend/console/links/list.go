@@ -24,7 +24,10 @@ func showLinks(r *web.Request) error {
 	case f.InBin():
 		return r.Redirect(f.URL())
 	case r.May(auth.LinksRead) || r.May(auth.LinksWrite):
-		return renderLinks(r, newLinkForm(r.Clock))
+		form := newLinkForm(r.Clock)
+		// The list of unknown paths fills these in.
+		form.Domain, form.Alias = r.Query("new_domain"), r.Query("new_alias")
+		return renderLinks(r, form)
 	case r.May(auth.StatsRead):
 		return r.Redirect("/analytics")
 	default:

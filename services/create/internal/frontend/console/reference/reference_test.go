@@ -20,8 +20,7 @@ func TestTheReferenceNamesWhatIsNotJSON(t *testing.T) {
 	}
 	want := []string{
 		"/v1/links/{code}/qr: image/png or image/svg+xml of binary",
-		"/v1/links/{code}/stats.csv: text/csv of binary", "/v1/stats.csv: text/csv of binary",
-		"/v1/misses.csv: text/csv of binary",
+		"/v1/links/{code}/stats.csv: text/csv of binary", "/v1/misses.csv: text/csv of binary", "/v1/stats.csv: text/csv of binary",
 		"/v1/clicks: text/event-stream of Click", "/v1/links/{code}/clicks: text/event-stream of Click",
 	}
 	if !slices.Equal(got, want) {
