@@ -8,6 +8,7 @@ import (
 
 	"github.com/kurz-links/kurz/services/analytics/internal/conversions"
 	"github.com/kurz-links/kurz/services/analytics/internal/hotlinks"
+	"github.com/kurz-links/kurz/services/analytics/internal/rawclicks"
 	"github.com/kurz-links/kurz/services/internal/base/process"
 	"github.com/kurz-links/kurz/services/internal/model/useragent"
 	"github.com/kurz-links/kurz/services/internal/store"
@@ -18,6 +19,8 @@ import (
 type Parts struct {
 	Clicks stream.Consumer
 	Stores store.Stores
+	// NewStore means that Stores was created by this start, and so has no clicks that the archive lacks.
+	NewStore bool
 	// Region is the name of the region whose edges served the clicks.
 	Region string
 	// Create is a connection to the create service, which knows who owns a link.
@@ -36,6 +39,8 @@ type service struct {
 	hottest     *hotlinks.Links
 	eraser      *eraser
 	conversions *conversions.Store
+	// rawClicks is nil if the archive is off.
+	rawClicks *rawclicks.Reader
 }
 
 // batchHandler processes a batch. It may be given the same batch again.
@@ -67,10 +72,13 @@ func Register(ctx context.Context, p *process.Process, config Config, server grp
 
 	p.Go("count clicks", func(ctx context.Context) error {
 		return parts.Clicks.Consume(ctx, skipRestored(parts.Stores.State, func(ctx context.Context, batch stream.Batch) error {
-			if err := s.eraser.withoutErased(ctx, batch, count); err != nil {
-				return err
-			}
-			if err := stage(ctx, batch); err != nil {
+			if err := s.eraser.withoutErased(ctx, batch, func(ctx context.Context, unerased stream.Batch) error {
+				// Staging comes first, so that a filtered answer has every click that the counters show.
+				if err := stage(ctx, batch); err != nil {
+					return err
+				}
+				return count(ctx, unerased)
+			}); err != nil {
 				return err
 			}
 			observe(batch.Clicks)

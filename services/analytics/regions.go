@@ -19,6 +19,7 @@ func (s *service) dialRegions() (*regions.All, error) {
 		}
 	}
 	all := regions.New(s.Region, s.Stores.Counters, s.process.Log)
+	all.UseRawClicks(s.rawClicks)
 	for _, region := range slices.Sorted(maps.Keys(addresses)) {
 		conn, err := rpc.DialPeers(s.process, s.config.RPC, "analytics-peers", addresses[region])
 		if err != nil {

@@ -21,6 +21,7 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
+	"github.com/kurz-links/kurz/services/analytics/internal/clickfile"
 	"github.com/kurz-links/kurz/services/analytics/internal/erasures"
 	"github.com/kurz-links/kurz/services/internal/model/click"
 	"github.com/kurz-links/kurz/services/internal/model/link"
@@ -49,6 +50,32 @@ func inBubble(t *testing.T, test func(*testing.T)) {
 	defer runtime.GC()
 	defer runtime.GC()
 	synctest.Test(t, test)
+}
+
+const versionKey = "kurz.archive.version"
+
+// firstRow has the columns as the first release wrote them.
+type firstRow struct {
+	Time      int64  `parquet:"time,timestamp(millisecond)"`
+	Workspace string `parquet:"workspace,dict"`
+	Domain    string `parquet:"domain,dict"`
+	Code      string `parquet:"code,dict"`
+	Bot       bool   `parquet:"bot"`
+	Visitor   uint64 `parquet:"visitor,optional"`
+	Referrer  string `parquet:"referrer,optional,dict"`
+	Country   string `parquet:"country,optional,dict"`
+	Browser   string `parquet:"browser,optional,dict"`
+	System    string `parquet:"system,optional,dict"`
+	Device    string `parquet:"device,optional,dict"`
+	Region    string `parquet:"region,dict"`
+	Variant   string `parquet:"variant,optional,dict"`
+}
+
+// row has the documented columns.
+type row struct {
+	firstRow
+
+	Campaign string `parquet:"campaign,optional,dict"`
 }
 
 // world is what instances share.
@@ -94,14 +121,15 @@ func plainly(_ string, write func() error) error { return write() }
 func (w world) instance(around hook) *Archive {
 	return New(Options{
 		Target: hookedTarget{directory(w.dir), around}, State: hooked{w.state, around},
-		DefaultHost: "sho.example", Region: "north", Log: quiet,
-		Erasures: erasures.NewLog(erasures.Options{State: w.state, Log: quiet}), RequestScrub: func(context.Context) error { return nil },
-		Describe: func(ua string) useragent.Description {
+		Log: quiet, NewStore: true,
+		RegisteredDomains: func(context.Context) ([]string, error) { return []string{"go.example"}, nil },
+		Erasures:          erasures.NewLog(erasures.Options{State: w.state, Log: quiet}), RequestScrub: func(context.Context) error { return nil },
+		Origin: clickfile.Origin{DefaultHost: "sho.example", Region: "north", Describe: func(ua string) useragent.Description {
 			if ua == "" {
 				return useragent.Description{}
 			}
 			return useragent.Description{Bot: true, Browser: ua, Platform: useragent.Platform{System: "linux", Device: "desktop"}}
-		},
+		}},
 	})
 }
 
@@ -156,7 +184,7 @@ func TestFileHasEveryColumnAndTheVersion(t *testing.T) {
 		{At: at + 1, Link: link.Ref{Code: "bare"}},
 		{
 			At: at, Link: link.Ref{Domain: "go.example", Code: "Füll"}, Workspace: "w1", Agent: "Lynx",
-			Visitor: math.MaxUint64, Referrer: "news.example", Country: "DE", Variant: "https://b.example/",
+			Visitor: math.MaxUint64, Referrer: "news.example", Country: "DE", Variant: "https://b.example/", Campaign: "spring",
 		},
 	}}))
 	check(t, a.flushAll(t.Context(), everyShard))
@@ -166,15 +194,15 @@ func TestFileHasEveryColumnAndTheVersion(t *testing.T) {
 	rows, err := parquet.Read[row](bytes.NewReader(data), int64(len(data)))
 	check(t, err)
 	want := []row{
-		{at, "w1", "go.example", "Füll", true, math.MaxUint64, "news.example", "DE", "Lynx", "linux", "desktop", "north", "https://b.example/"},
-		{Time: at + 1, Domain: "sho.example", Code: "bare", Region: "north"},
+		{firstRow: firstRow{Time: at + 1, Domain: "sho.example", Code: "bare", Region: "north"}},
+		{firstRow{at, "w1", "go.example", "Füll", true, math.MaxUint64, "news.example", "DE", "Lynx", "linux", "desktop", "north", "https://b.example/"}, "spring"},
 	}
 	if !slices.Equal(rows, want) {
 		t.Errorf("got %+v, want %+v", rows, want)
 	}
 	file, err := parquet.OpenFile(bytes.NewReader(data), int64(len(data)))
 	check(t, err)
-	if version, _ := file.Lookup("kurz.archive.version"); version != "1" {
+	if version, _ := file.Lookup("kurz.archive.version"); version != "2" {
 		t.Errorf("the version is %q", version)
 	}
 }

@@ -50,14 +50,12 @@ func (a *Archive) measureBacklog(ctx context.Context, cp store.Entry[checkpoint]
 	return nil
 }
 
-// dropIfFull reports whether a shard has no room to stage more clicks. If so, it counts them as
-// dropped.
-func (a *Archive) dropIfFull(shard string, clicks int) bool {
+// backlogIsFull reports whether a shard has no room to stage more clicks.
+func (a *Archive) backlogIsFull(shard string) bool {
 	b := a.backlogOf(shard)
 	if b == nil || b.bytes.Load() < a.maxBacklog {
 		return false
 	}
-	a.dropped.Add(int64(clicks))
 	if !b.warned.Swap(true) {
 		a.opts.Log.Error("staging is full; until the archive can be written, new clicks are counted but left out of it", "stripe", shard, "limit_bytes", a.maxBacklog)
 	}

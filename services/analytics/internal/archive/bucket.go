@@ -111,6 +111,34 @@ func (b *bucket) Get(ctx context.Context, folder, name string) (data []byte, err
 	return data, nil
 }
 
+func (b *bucket) ReadAt(ctx context.Context, folder string, file FileInfo, dst []byte, offset int64) error {
+	ctx, cancel := context.WithTimeout(ctx, fileTimeout)
+	defer cancel()
+	key, span := b.prefix+folder+"/"+file.Name, fmt.Sprintf("bytes=%d-%d", offset, offset+int64(len(dst))-1)
+	// The SDK would log that a range has no checksum, each time. Parquet's pages have their own.
+	reply, err := b.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &b.name, Key: &key, Range: &span}, func(o *s3.Options) {
+		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
+	})
+	if err == nil {
+		defer reply.Body.Close()
+		if stampOf(reply.ETag) != file.Stamp {
+			return errChanged
+		}
+		_, err = io.ReadFull(reply.Body, dst)
+	} else if refusal, ok := errors.AsType[*smithyhttp.ResponseError](err); ok {
+		if status := refusal.HTTPStatusCode(); status == http.StatusNotFound || status == http.StatusRequestedRangeNotSatisfiable {
+			return errChanged
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("read s3://%s/%s: %w", b.name, key, err)
+	}
+	return nil
+}
+
+// stampOf drops the quotes, which some servers put only in headers.
+func stampOf(etag *string) string { return strings.Trim(aws.ToString(etag), `"`) }
+
 // DeleteOldVersions only warns if S3 refuses, because a bucket without versioning needs neither the
 // permissions nor a server that has the calls.
 func (b *bucket) DeleteOldVersions(ctx context.Context, folder, name string) error {
@@ -153,12 +181,12 @@ func (b *bucket) Folders(ctx context.Context) ([]string, error) {
 	return folders, err
 }
 
-func (b *bucket) Files(ctx context.Context, folder string) ([]string, error) {
+func (b *bucket) Files(ctx context.Context, folder string) ([]FileInfo, error) {
 	_, files, err := b.list(ctx, b.prefix+folder+"/")
 	return files, err
 }
 
-func (b *bucket) list(ctx context.Context, prefix string) (folders, files []string, err error) {
+func (b *bucket) list(ctx context.Context, prefix string) (folders []string, files []FileInfo, err error) {
 	pages := s3.NewListObjectsV2Paginator(b.client, &s3.ListObjectsV2Input{Bucket: &b.name, Prefix: &prefix, Delimiter: new("/")})
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
@@ -169,7 +197,9 @@ func (b *bucket) list(ctx context.Context, prefix string) (folders, files []stri
 			folders = append(folders, strings.TrimSuffix(strings.TrimPrefix(aws.ToString(folder.Prefix), prefix), "/"))
 		}
 		for _, object := range page.Contents {
-			files = append(files, strings.TrimPrefix(aws.ToString(object.Key), prefix))
+			files = append(files, FileInfo{
+				Name: strings.TrimPrefix(aws.ToString(object.Key), prefix), Size: aws.ToInt64(object.Size), Stamp: stampOf(object.ETag),
+			})
 		}
 	}
 	return folders, files, nil

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"time"
 
 	"github.com/kurz-links/kurz/services/internal/base/atomicfile"
@@ -95,8 +96,41 @@ func (d directory) Folders(context.Context) ([]string, error) {
 	return entries(string(d), fs.FileMode.IsDir)
 }
 
-func (d directory) Files(_ context.Context, folder string) ([]string, error) {
-	return entries(filepath.Join(string(d), folder), fs.FileMode.IsRegular)
+func (d directory) Files(_ context.Context, folder string) (files []FileInfo, err error) {
+	dir := filepath.Join(string(d), folder)
+	names, err := entries(dir, fs.FileMode.IsRegular)
+	for _, name := range names {
+		if info, err := os.Lstat(filepath.Join(dir, name)); err == nil {
+			files = append(files, describeFile(info))
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	return files, err
+}
+
+func describeFile(info fs.FileInfo) FileInfo {
+	return FileInfo{Name: info.Name(), Size: info.Size(), Stamp: strconv.FormatInt(info.ModTime().UnixNano(), 36)}
+}
+
+func (d directory) ReadAt(_ context.Context, folder string, file FileInfo, dst []byte, offset int64) error {
+	f, err := os.Open(filepath.Join(string(d), folder, file.Name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return errChanged
+	}
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return err
+	}
+	if describeFile(info) != file {
+		return errChanged
+	}
+	_, err = f.ReadAt(dst, offset)
+	return err
 }
 
 func (d directory) Delete(_ context.Context, folder string, names []string) (first error) {

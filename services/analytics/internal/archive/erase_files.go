@@ -74,7 +74,7 @@ type pass struct {
 }
 
 // eraseFromFiles begins or resumes a pass, if one is due and no other instance is at it. The lease only saves
-// work: two passes at once do no harm, because each write leaves out all erasures (see file.put).
+// work: two passes at once do no harm, because each write leaves out all erasures (see put).
 func (a *Archive) eraseFromFiles(ctx context.Context) error {
 	if a.opts.Erasures.Last() <= a.erased {
 		return nil
@@ -145,14 +145,13 @@ func (p *pass) save(ctx context.Context, wait time.Duration) (err error) {
 }
 
 func (p *pass) eraseFromFolder(ctx context.Context, folder string) error {
-	names, err := p.opts.Target.Files(ctx, folder)
+	files, err := p.ownFiles(ctx, folder)
 	if err != nil {
 		return err
 	}
-	names = slices.DeleteFunc(names, func(name string) bool {
-		return !ownFile.MatchString(name) || folder == p.progress.Value.Folder && name <= p.progress.Value.File
+	names := slices.DeleteFunc(namesOf(files), func(name string) bool {
+		return folder == p.progress.Value.Folder && name <= p.progress.Value.File
 	})
-	slices.Sort(names)
 	for step := range slices.Chunk(names, filesPerStep) {
 		var reading errgroup.Group
 		for _, name := range step {

@@ -17,10 +17,12 @@ import (
 
 // A staged click is identified by its index in its batch, so an erased one can't be left out. It is replaced
 // by a blank, which has only its day. No file gets a row for a blank.
-func blank(c click.Click) click.Click { return click.Click{At: c.At - c.At%dayLength.Milliseconds()} }
+func blank(c click.Click) click.Click { return click.Click{At: startOfDay(c.At)} }
+
+func isBlank(c *click.Click) bool { return c.Link.Code == "" }
 
 func (a *Archive) clickIsErased(c click.Click) bool {
-	return c.Link.Code == "" || a.opts.Erasures.Has(c.Workspace, c.Link)
+	return isBlank(&c) || a.opts.Erasures.Has(c.Workspace, c.Link)
 }
 
 // blankErased returns clicks with blanks for the erased ones. It copies them only if there are any.

@@ -81,10 +81,11 @@ func TestErasuresShareARewriteAndLeaveOtherFilesAlone(t *testing.T) {
 func TestRewriteKeepsEveryColumnOfOtherLinks(t *testing.T) {
 	w := newWorld(t)
 	b := stream.Batch{Shard: "s", Position: "1"}
-	for _, l := range []rowLink{{"w1", "", "sale"}, {"w1", "go.example", "sale"}, {"w1", "", "Sale"}, {"w2", "", "any"}, {"w3", "", "bare"}} {
+	for _, l := range []struct{ Workspace, Domain, Code string }{{"w1", "", "sale"}, {"w1", "go.example", "sale"}, {"w1", "", "Sale"}, {"w2", "", "any"}, {"w3", "", "bare"}} {
 		c := click.Click{At: midnight.UnixMilli() + int64(len(b.Clicks)), Link: link.Ref{Domain: l.Domain, Code: l.Code}, Workspace: l.Workspace}
 		if l.Code != "bare" {
 			c.Agent, c.Visitor, c.Referrer, c.Country, c.Variant = "Lynx", math.MaxUint64, "news.example", "DE", "https://b.example/"
+			c.Campaign = "spring"
 		}
 		b.Clicks = append(b.Clicks, c)
 	}
@@ -98,7 +99,8 @@ func TestRewriteKeepsEveryColumnOfOtherLinks(t *testing.T) {
 	check(t, eraseAfter(t, a, 0))
 	after, err := parquet.ReadFile[row](w.files(t)[0])
 	check(t, err)
-	if want := []row{before[1], before[2], before[4]}; !slices.Equal(after, want) {
+	// The file is sorted by workspace, code and host.
+	if want := []row{before[0], before[1], before[4]}; !slices.Equal(after, want) {
 		t.Errorf("got %+v, want %+v", after, want)
 	}
 }
@@ -160,7 +162,8 @@ func TestBatchReplayedAfterAnErasureKeepsOtherClicksOnce(t *testing.T) {
 	b := batch("s", "1", 12)
 	var swaps atomic.Int64
 	crashing := w.instance(func(_ string, write func() error) error {
-		if swaps.Add(1) > 2 {
+		// The coverage, the checkpoint and one chunk are written.
+		if swaps.Add(1) > 3 {
 			return errFault
 		}
 		return write()
@@ -195,7 +198,7 @@ func TestDamagedFileDoesNotStopAPassButANewerOneDoes(t *testing.T) {
 	w.archive(t, b)
 	b = w.erase(t, b, 0)
 	var newer bytes.Buffer
-	check(t, parquet.Write(&newer, []row{{Code: "s-1-0"}}, parquet.KeyValueMetadata(versionKey, "2")))
+	check(t, parquet.Write(&newer, []firstRow{{Code: "s-1-0"}}, parquet.KeyValueMetadata(versionKey, "3")))
 	odd := filepath.Join(w.dir, "day=2020-01-01", newFileName(midnight))
 	check(t, os.Mkdir(filepath.Dir(odd), 0o700))
 

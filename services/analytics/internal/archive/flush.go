@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/kurz-links/kurz/services/analytics/internal/clickfile"
 	"github.com/kurz-links/kurz/services/internal/base/envelope"
 	"github.com/kurz-links/kurz/services/internal/model/click"
 	"github.com/kurz-links/kurz/services/internal/store"
@@ -30,12 +31,30 @@ type checkpoint struct {
 
 // round is what one round of flush reads from the staged chunks.
 type round struct {
-	clicks []click.Click
+	// days has the clicks by the start of their UTC day, in Unix milliseconds.
+	days   map[int64]*clickfile.Builder
+	clicks int
 	end    location
 	// finished are the chunks that can be deleted afterwards, because all their clicks come before
 	// end. Their bodies are left out.
 	finished []store.Document
 	more     bool
+}
+
+func (r *round) add(clicks []click.Click, origin clickfile.Origin) {
+	r.clicks += len(clicks)
+	for i := range clicks {
+		day := startOfDay(clicks[i].At)
+		table := r.days[day]
+		if table == nil {
+			table = clickfile.NewBuilder(origin)
+			r.days[day] = table
+		}
+		// A day of nothing but blanks still gets a table, so that a file from an earlier attempt is deleted.
+		if !isBlank(&clicks[i]) {
+			table.Add(&clicks[i])
+		}
+	}
 }
 
 // flush moves a shard's staged clicks to files. Each round seals a range of clicks by saving it in the
@@ -66,7 +85,7 @@ func (a *Archive) flush(ctx context.Context, cp store.Entry[checkpoint]) error {
 // most.
 func (a *Archive) readRound(ctx context.Context, cp store.Entry[checkpoint]) (round, error) {
 	sealed, until := cp.Value.File != "", cp.Value.Until
-	r := round{end: cp.Value.Done, more: sealed}
+	r := round{days: map[int64]*clickfile.Builder{}, end: cp.Value.Done, more: sealed}
 	var clicks []click.Click
 	for chunk, err := range a.chunks(ctx, cp.ID) {
 		if err != nil {
@@ -76,18 +95,18 @@ func (a *Archive) readRound(ctx context.Context, cp store.Entry[checkpoint]) (ro
 		if err != nil {
 			return r, err
 		}
-		if sealed && !start.before(until) || !sealed && len(r.clicks) >= a.fileClicks {
+		if sealed && !start.before(until) || !sealed && r.clicks >= a.fileClicks {
 			r.more = true
 			break
 		}
 		clicks, err = click.Decode(clicks[:0], chunk.Body)
 		if errors.Is(err, envelope.ErrDamaged) {
 			a.opts.Log.Error("staged clicks are damaged, and will be missing from the archive", "stripe", cp.ID, "position", start.Position)
-		} else if err != nil {
+			err = a.gaps.add(ctx, Gap{To: a.now().UnixMilli(), Cause: Damaged, Unsure: true})
+		}
+		if err != nil {
 			return r, err
 		}
-		// A chunk may overlap either end of the range, if a replay split its batch into chunks
-		// differently.
 		end := location{start.Position, start.Index + max(len(clicks), 1)}
 		if sealed && until.before(end) {
 			end = until
@@ -96,11 +115,7 @@ func (a *Archive) readRound(ctx context.Context, cp store.Entry[checkpoint]) (ro
 			r.finished = append(r.finished, chunk)
 		}
 		if r.end.before(end) {
-			from := 0
-			if start.before(r.end) {
-				from = r.end.Index - start.Index
-			}
-			r.clicks = append(r.clicks, clicks[from:min(end.Index-start.Index, len(clicks))]...)
+			r.add(start.within(clicks, r.end, end), a.opts.Origin)
 			r.end = end
 		}
 	}
@@ -121,15 +136,27 @@ func (a *Archive) commit(ctx context.Context, cp store.Entry[checkpoint], r roun
 	if err != nil {
 		return cp, err
 	}
-	if err := a.write(ctx, cp.Value.File, r.clicks); err != nil {
+	if err := a.write(ctx, cp, r); err != nil {
 		return cp, err
 	}
 	a.backlogs.Delete(cp.ID)
 	cp.Value = checkpoint{Done: r.end, SealedAt: cp.Value.SealedAt}
 	if cp, err = a.checkpoints.Save(ctx, cp); err == nil {
-		a.written.Add(int64(len(r.clicks)))
+		a.written.Add(int64(r.clicks))
 	}
 	return cp, err
+}
+
+// write puts the file that cp has sealed in each day of a round.
+func (a *Archive) write(ctx context.Context, cp store.Entry[checkpoint], r round) error {
+	notes := clickfile.Notes{DefaultHost: a.opts.DefaultHost, Ends: map[string]string{cp.ID: r.end.id()}}
+	for day, table := range r.days {
+		f := draft{folder: folderOf(day), name: cp.Value.File, table: &table.Table, notes: notes, domains: Domains{defaultHost: notes.DefaultHost}}
+		if err := a.put(ctx, f, a.opts.Erasures.Has); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (a *Archive) discard(ctx context.Context, chunks []store.Document) error {

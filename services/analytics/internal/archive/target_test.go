@@ -30,8 +30,9 @@ func conform(t *testing.T, target Target, read func(folder, name string) []byte)
 	ctx := t.Context()
 	lists := func(t *testing.T, folder string, want ...string) {
 		t.Helper()
-		got, err := target.Files(ctx, folder)
+		files, err := target.Files(ctx, folder)
 		check(t, err)
+		got := namesOf(files)
 		if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 			t.Errorf("%s has %q, want %q", folder, got, want)
 		}
@@ -53,6 +54,24 @@ func conform(t *testing.T, target Target, read func(folder, name string) []byte)
 			t.Errorf("got %q, error %v", got, err)
 		}
 		if _, err := target.Get(ctx, "a=1", "absent"); !errors.Is(err, fs.ErrNotExist) {
+			t.Errorf("an absent file gave the error %v", err)
+		}
+	})
+
+	t.Run("a part is read only of the file that was listed", func(t *testing.T) {
+		files, err := target.Files(ctx, "a=1")
+		check(t, err)
+		part := make([]byte, 3)
+		if err := target.ReadAt(ctx, "a=1", files[0], part, 2); err != nil || string(part) != "con" || files[0].Size != 6 {
+			t.Errorf("read %q of %+v, error %v", part, files[0], err)
+		}
+		for _, replacement := range []string{"the third", "4"} {
+			check(t, target.Put(ctx, "a=1", "f", []byte(replacement)))
+			if err := target.ReadAt(ctx, "a=1", files[0], part, 2); !errors.Is(err, errChanged) {
+				t.Errorf("a replaced file gave the error %v", err)
+			}
+		}
+		if err := target.ReadAt(ctx, "a=1", FileInfo{Name: "absent"}, part, 0); !errors.Is(err, errChanged) {
 			t.Errorf("an absent file gave the error %v", err)
 		}
 	})
@@ -96,7 +115,7 @@ func conform(t *testing.T, target Target, read func(folder, name string) []byte)
 		for _, folder := range []string{"backup", "day=2026-02-01.old", "day=2026-02-27", "day=2026-03-01"} {
 			check(t, target.Put(ctx, folder, own[0], nil))
 		}
-		a := New(Options{Target: target})
+		a := New(Options{Target: target, State: newWorld(t).state})
 		now := midnight.Add(dayLength - time.Millisecond)
 		a.now = func() time.Time { return now }
 		check(t, a.expire(ctx))

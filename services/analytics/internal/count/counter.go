@@ -99,7 +99,7 @@ func (b *batchBuilder) fill(clicks []click.Click, opts *Options) (bots int64) {
 		if h.Point.Bot {
 			bots++
 		} else {
-			h.Point.Visitor = visitorHash32(c.Visitor)
+			h.Point.Visitor = clickstats.VisitorHash(c.Visitor)
 			h.Point.Labels[clickstats.Referrer] = names.Label(c.Referrer)
 			h.Point.Labels[clickstats.Country] = names.Label(c.Country)
 			h.Point.Labels[clickstats.Variant] = names.Label(c.Variant)
@@ -123,16 +123,4 @@ func (b *batchBuilder) describe(userAgent string, opts *Options) clickstats.Poin
 	}
 	b.agents[userAgent] = p
 	return p
-}
-
-// visitorHash32 mixes all bits of a visitor's hash into 32, which are 0 only if there is no visitor.
-// It must never change, because stored sketches depend on it.
-func visitorHash32(visitor uint64) uint32 {
-	if visitor == 0 {
-		return 0
-	}
-	const odd = 0x9e3779b97f4a7c15
-	visitor = (visitor ^ visitor>>32) * odd
-	visitor = (visitor ^ visitor>>29) * odd
-	return max(uint32(visitor>>32), 1)
 }

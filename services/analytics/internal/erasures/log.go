@@ -75,6 +75,8 @@ type Log struct {
 	last uint64
 	// newer takes the place of older when it is full, which bounds the memory.
 	newer, older *Set
+	// forgotten is the number of the last entry that is in neither set, and lastInOlder that of older's last.
+	forgotten, lastInOlder uint64
 }
 
 // NewLog returns the log that is kept in opts.State. It does no I/O.
@@ -140,6 +142,7 @@ func (l *Log) remember(e Entry) bool {
 	}
 	if l.newer.Full() {
 		l.older, l.newer = l.newer, NewSet()
+		l.forgotten, l.lastInOlder = l.lastInOlder, l.last
 	}
 	l.newer.Add(e.Erasure)
 	l.last = e.Number
@@ -151,6 +154,13 @@ func (l *Log) Last() uint64 {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
 	return l.last
+}
+
+// Forgotten returns the number of the last entry that Has no longer knows of, or 0 if it knows all.
+func (l *Log) Forgotten() uint64 {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return l.forgotten
 }
 
 // Add durably records what is new in e. Has reports all of e afterwards.

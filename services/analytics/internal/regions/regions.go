@@ -16,6 +16,7 @@ import (
 	"golang.org/x/time/rate"
 	"google.golang.org/grpc"
 
+	"github.com/kurz-links/kurz/services/analytics/internal/rawclicks"
 	"github.com/kurz-links/kurz/services/internal/base/telemetry"
 	"github.com/kurz-links/kurz/services/internal/gen/peerv1"
 	"github.com/kurz-links/kurz/services/internal/store"
@@ -33,6 +34,8 @@ type All struct {
 	peers  []*peer
 	misses Misses
 	log    *slog.Logger
+	// raw is nil if this region keeps no raw clicks.
+	raw *rawclicks.Reader
 }
 
 type peer struct {

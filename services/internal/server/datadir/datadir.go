@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/gofrs/flock"
 )
 
@@ -17,6 +18,24 @@ func Store(dir string) string { return filepath.Join(dir, "store") }
 
 // Clicks returns the directory of the click log.
 func Clicks(dir string) string { return filepath.Join(dir, "clicks") }
+
+// Archive returns the directory of the archive of raw clicks. If it exists, the archive is on by default.
+func Archive(dir string) string { return filepath.Join(dir, "raw-clicks") }
+
+// IsNew reports whether the directory has no store yet.
+func IsNew(dir string) bool {
+	_, err := os.Stat(Store(dir))
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+// CreateArchive makes the directory of the archive, which turns it on.
+func CreateArchive(dir string) error { return os.MkdirAll(Archive(dir), 0o750) }
+
+// DiskBytes returns the size of the directory's disk, or 0 if that is unknown.
+func DiskBytes(dir string) int64 {
+	usage, _ := vfs.Default.GetDiskUsage(dir)
+	return int64(usage.TotalBytes)
+}
 
 // FirstRunMarker returns the path of the file that records the first successful start. A start that
 // fails, for example because a port is in use, does not write it.

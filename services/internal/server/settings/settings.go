@@ -93,7 +93,9 @@ type Settings struct {
 
 	GeoIPDB          string        `group:"Analytics" name:"geoip-db" placeholder:"FILE" help:"An .mmdb database, such as MaxMind's or IPinfo's, for stats and rules by country. It is read at startup."`
 	CountryHeader    string        `group:"Analytics" placeholder:"NAME" help:"Header in which a trusted proxy names the visitor's country. By default the headers of Cloudflare and CloudFront are used."`
-	Archive          string        `group:"Analytics" placeholder:"DIR|s3://BUCKET/PREFIX" help:"Where to store raw clicks as Parquet files. If it is not set, only counts are kept."`
+	Archive          string        `group:"Analytics" placeholder:"on|off|DIR|s3://BUCKET/PREFIX" help:"Where to keep raw clicks, as Parquet files. Filtered stats and the list of clicks need them. on means raw-clicks/ in the data directory of the embedded store, and is the default if that folder exists, as it does in a new data directory. Otherwise the default is off."`
+	ArchiveMaxSize   *flags.Size   `group:"Analytics" placeholder:"SIZE" help:"The most that the archive's files may take; the oldest days are deleted first, and 0 means no limit. In the data directory the default is 10GiB, or a quarter of the disk if that is less. Elsewhere it is 0."`
+	ArchiveScanLimit int64         `group:"Analytics" default:"50000000" placeholder:"CLICKS" help:"The most raw clicks that one request for filtered stats may read in a region."`
 	ArchiveRetention time.Duration `group:"Analytics" default:"9600h" help:"How long the archive keeps a day's clicks (9600h is 400 days); 0s keeps them forever."`
 
 	Region          string        `group:"Regions" placeholder:"NAME" help:"Name of this region. The default is the AWS SDK's region, or else local."`

@@ -26,11 +26,19 @@ type backends struct {
 	admin     *secrets.AdminKey
 	// firstKey is the admin key on the first start with an embedded store, and otherwise empty.
 	firstKey string
+	// newStore is set on the start that creates an embedded store.
+	newStore bool
 }
 
 func openBackends(ctx context.Context, s *wiring.Server) (b backends, err error) {
 	if err := lockAndCheckDataDir(s); err != nil {
 		return b, wiring.InDataDir(err)
+	}
+	b.newStore = s.Settings.Store == settings.StoreEmbedded && datadir.IsNew(s.Settings.DataDir)
+	if b.newStore && s.Settings.Archive == "" {
+		if err := datadir.CreateArchive(s.Settings.DataDir); err != nil {
+			return b, wiring.InDataDir(err)
+		}
 	}
 	b.store, err = s.OpenStore(ctx)
 	if _, damaged := errors.AsType[*embedded.DamageError](err); damaged {

@@ -62,7 +62,7 @@ func start(ctx context.Context, s *wiring.Server) error {
 		return err
 	}
 	err = analytics.Register(ctx, s.Process, analytics.NewConfig(s.Settings), server, analytics.Parts{
-		Clicks: b.consumer, Stores: st.Stores, Region: st.Region, Create: server.Self(),
+		Clicks: b.consumer, Stores: st.Stores, NewStore: b.newStore, Region: st.Region, Create: server.Self(),
 	})
 	if err != nil {
 		return err

@@ -30,6 +30,9 @@ func (c *restoreCommand) intoDataDir(ctx context.Context, in io.Reader, summary 
 	if err := os.WriteFile(restoring, nil, 0o600); err != nil {
 		return where, err
 	}
+	if err := datadir.CreateArchive(dir); err != nil {
+		return where, err
+	}
 	if _, err := c.intoStore(ctx, in, summary); err != nil {
 		return where, err
 	}
