@@ -19,16 +19,18 @@ const maxCachedOwners = 20_000
 // owners asks the create service who owns a link, and caches the answers. A code never leads to
 // another link, and a link never changes workspace, so only the imported clicks of a purged link go stale.
 type owners struct {
-	create peerv1.PeerServiceClient
-	known  *otter.Cache[ownerKey, *peerv1.FindOwnerResponse]
+	create  peerv1.PeerServiceClient
+	imports peerv1.ImportedClicksServiceClient
+	known   *otter.Cache[ownerKey, *peerv1.FindOwnerResponse]
 }
 
 type ownerKey struct{ domain, code string }
 
 func newOwners(create grpc.ClientConnInterface) *owners {
 	return &owners{
-		create: peerv1.NewPeerServiceClient(create),
-		known:  otter.Must(&otter.Options[ownerKey, *peerv1.FindOwnerResponse]{MaximumSize: maxCachedOwners}),
+		create:  peerv1.NewPeerServiceClient(create),
+		imports: peerv1.NewImportedClicksServiceClient(create),
+		known:   otter.Must(&otter.Options[ownerKey, *peerv1.FindOwnerResponse]{MaximumSize: maxCachedOwners}),
 	}
 }
 

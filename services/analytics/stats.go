@@ -161,14 +161,11 @@ func (s *statsServer) answer(ctx context.Context, reader *regions.Reader, q ques
 	if q.window, err = q.window.startAt(found.report.Buckets); err != nil {
 		return nil, q.window, err
 	}
-	// Nothing is known about imported clicks, so they meet no filter.
-	var imported int64
-	if len(q.filter) == 0 {
-		imported = q.links.imported
-	}
+	imported, importGaps := s.importedClicks(ctx, q)
 	stats := renderStats(q.window, found.report, imported)
 	stats.TopLinks, stats.RawClicksFrom = renderTopLinks(found.topLinks), rpc.Timestamp(found.rawFrom)
 	noteGaps(stats, found.gaps...)
+	noteGaps(stats, importGaps...)
 	addConversions(stats)
 	return stats, q.window, nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/kurz-links/kurz/services/create/internal/control"
 	"github.com/kurz-links/kurz/services/create/internal/erasure"
 	"github.com/kurz-links/kurz/services/create/internal/events"
+	"github.com/kurz-links/kurz/services/create/internal/importedclicks"
 	"github.com/kurz-links/kurz/services/create/internal/limitcounter"
 	"github.com/kurz-links/kurz/services/create/internal/links"
 	"github.com/kurz-links/kurz/services/create/internal/members"
@@ -62,6 +63,7 @@ func Register(ctx context.Context, p *process.Process, config Config, server *rp
 	if err := store.CheckRestored(ctx, parts.Stores.Control); err != nil {
 		return nil, err
 	}
+	imported := importedclicks.New(parts.Stores.Links, parts.Stores.State, p.Log)
 	service := &links.Service{
 		Control:   parts.Stores.Control,
 		Codes:     codeSource(config.CodeStrategy, parts.Stores.Control),
@@ -69,13 +71,14 @@ func Register(ctx context.Context, p *process.Process, config Config, server *rp
 		People:    control.NewDirectory(parts.Stores.Control),
 		Counters:  limitcounter.New(parts.Stores.Control),
 		Blocklist: parts.Blocklist,
+		Written:   imported.Changed,
 		Region:    parts.Region,
 		Now:       time.Now,
 	}
 	counts := peerv1.NewCountsServiceClient(parts.Analytics)
 	erasures := &erasure.Service{
 		Control: parts.Stores.Control, Links: service, Counts: counts, DropOverwritten: parts.Stores.RequestScrub,
-		SettleTime: events.SettleTime, Log: p.Log,
+		ForgetImported: imported.Forget, SettleTime: events.SettleTime, Log: p.Log,
 	}
 	eventLog, err := newEvents(ctx, config, service, erasures, p.Log)
 	if err != nil {
@@ -92,7 +95,8 @@ func Register(ctx context.Context, p *process.Process, config Config, server *rp
 		Audit:    eventLog.RecordControlChange,
 		Log:      p.Log,
 	})
-	changes := changefeed.New(store.WithoutRestored(parts.Stores.Changes), parts.Stores.State, parts.Shared, eventLog.RecordSkippingImports, p.Log)
+	record := alsoTelling(imported, eventLog.RecordSkippingImports)
+	changes := changefeed.New(store.WithoutRestored(parts.Stores.Changes), parts.Stores.State, parts.Shared, record, p.Log)
 	// These fields are set last, because the event log and the control service themselves depend on service.
 	service.Links, service.Workspace = changes.Announcing(parts.Stores.Links), teams.Workspace
 
@@ -114,11 +118,13 @@ func Register(ctx context.Context, p *process.Process, config Config, server *rp
 	s.peer = &peerServer{links: service, feed: changes, users: parts.Users, domains: parts.Domains}
 	peerv1.RegisterPeerServiceServer(server, s.peer)
 	peerv1.RegisterPathServiceServer(server, &pathServer{links: service})
+	peerv1.RegisterImportedClicksServiceServer(server, &importedClicksServer{counter: imported})
 
 	// The outbox may use the disk's reserve. Otherwise a delivery could not be recorded on a nearly full disk,
 	// and would be sent repeatedly.
 	p.Go("process the outbox", func(ctx context.Context) error { return eventLog.Run(store.UseDiskReserve(ctx)) })
 	p.Go("relay changes", changes.Run)
+	p.Go("add up imported clicks", imported.Run)
 	p.Go("finish erasures", erasures.Run)
 	p.Go("expire audit events", func(ctx context.Context) error {
 		eventLog.ExpireEvents(store.UseDiskReserve(ctx), teams.WorkspaceIDs)

@@ -145,6 +145,10 @@ func (s sample) check(t *testing.T, k kurz) {
 
 	k.api.AwaitClicks(t, eventually.Timeout, s.Generated, 3, 1)
 	equal(t, "imported clicks", k.api.Stats(t, "Twin", "").Clicks, 40)
+	eventually.True(t, "the workspace's imported clicks", func() bool {
+		stats, err := rigtest.Client(t, k.GRPC()[0], k.AdminKey).GetWorkspaceStats(t.Context(), &kurzv1.GetWorkspaceStatsRequest{})
+		return err == nil && stats.GetImportedClicks() == 40
+	})
 	equal(t, "clicks when it was made", k.api.Stats(t, s.Generated, s.window()).Clicks, 3)
 	admin := rigtest.Client(t, k.GRPC()[0], k.AdminKey)
 	stats, err := admin.GetLinkStats(t.Context(), &kurzv1.GetLinkStatsRequest{Code: s.Generated})

@@ -10,9 +10,9 @@ import (
 
 // ListQuery asks for one page of links. A link must meet all its conditions, and an empty one is always met.
 //
-// Every back end has an index for Bin, Tags, Owner and Campaign, and reads no link outside the range of creation times.
-// It may have to scan for the other conditions. A page then ends early once the back end has scanned as many
-// links as it allows for one call.
+// Every back end has an index for Bin, Tags, Owner, Campaign and ImportedClicks, and reads no link outside the range
+// of creation times. It may have to scan for the other conditions. A page then ends early once the back end has
+// scanned as many links as it allows for one call.
 type ListQuery struct {
 	Workspace string
 	// Limit is between 1 and 1,000.
@@ -22,7 +22,7 @@ type ListQuery struct {
 	Cursor []byte
 
 	// Bin asks for the tombstones that are not purged, instead of the live links. The last deleted comes first.
-	// The bin is scanned for all other conditions.
+	// The bin is scanned for all other conditions except ImportedClicks.
 	Bin bool
 	// CreatedFrom (inclusive) and CreatedTo (exclusive) limit CreatedAt.
 	CreatedFrom, CreatedTo time.Time
@@ -31,6 +31,8 @@ type ListQuery struct {
 	Owner string
 	// Campaign must be spelt exactly.
 	Campaign string
+	// ImportedClicks asks for the links that were imported with clicks.
+	ImportedClicks bool
 	// Domain is the domain's stored name, which is empty for the default domain.
 	Domain *string
 	// Words come from link.SearchWords, and must all occur in the link's SearchText.
@@ -54,8 +56,13 @@ func (q *ListQuery) Filtered() bool {
 
 // Terms returns the terms under which every link that q asks for is indexed.
 func (q *ListQuery) Terms() (terms []Term) {
-	if q.Bin {
+	switch {
+	case q.Bin && q.ImportedClicks:
+		return []Term{importedBinTerm}
+	case q.Bin:
 		return []Term{BinTerm}
+	case q.ImportedClicks:
+		terms = append(terms, importedTerm)
 	}
 	for _, tag := range q.Tags {
 		terms = append(terms, TagTerm(tag))
@@ -83,6 +90,7 @@ func (q *ListQuery) Selector() func(*link.Link) bool {
 			!q.CreatedTo.IsZero() && !l.CreatedAt.Before(q.CreatedTo),
 			q.Owner != "" && l.OwnerID != q.Owner,
 			q.Campaign != "" && l.Campaign != q.Campaign,
+			q.ImportedClicks && l.Import.Clicks == 0,
 			q.Domain != nil && l.Domain != *q.Domain,
 			q.Trait != "" && !slices.Contains(l.Traits(), q.Trait):
 			return false

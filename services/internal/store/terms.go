@@ -24,13 +24,17 @@ type Indexer interface {
 // ErrIndexing means that a store is too large to answer without an index that is still being built.
 var ErrIndexing = Unavailable("the index for this list is still being built; try again later")
 
-// Term is something by which a workspace's links are indexed: a tag, an owner, a campaign, or being in the bin.
+// Term is something by which a workspace's links are indexed: a tag, an owner, a campaign, having imported
+// clicks, or being in the bin.
 // It is UTF-8 of at most 512 bytes, and never contains TermEnd or a lower byte. It is a stored format.
 type Term string
 
 const (
-	// BinTerm is the only term of a tombstone that is not purged.
+	// BinTerm is the term of every tombstone that is not purged.
 	BinTerm Term = "b"
+	// importedTerm is the term of a live link that has imported clicks, and importedBinTerm that of a tombstone.
+	importedTerm    Term = "i"
+	importedBinTerm Term = "j"
 	// TagTerms starts the term of every tag. The terms of tags sort alphabetically.
 	TagTerms Term = "t"
 	// TermEnd can follow a term in a key, and keeps the terms' order.
@@ -70,6 +74,8 @@ func Postings(l *link.Link) (postings []Posting) {
 	switch {
 	case l.Purged():
 		return nil
+	case l.Deleted() && l.Import.Clicks > 0:
+		return []Posting{{Term: BinTerm, Time: l.DeletedAt}, {Term: importedBinTerm, Time: l.DeletedAt}}
 	case l.Deleted():
 		return []Posting{{Term: BinTerm, Time: l.DeletedAt}}
 	}
@@ -84,6 +90,9 @@ func Postings(l *link.Link) (postings []Posting) {
 	}
 	if l.Campaign != "" {
 		postings = append(postings, Posting{Term: campaignTerm(l.Campaign), Time: l.CreatedAt})
+	}
+	if l.Import.Clicks > 0 {
+		postings = append(postings, Posting{Term: importedTerm, Time: l.CreatedAt})
 	}
 	return postings
 }

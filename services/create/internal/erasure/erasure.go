@@ -41,6 +41,8 @@ type Service struct {
 	Counts   peerv1.CountsServiceClient
 	// OverwriteCache replaces what the shared cache holds for these links.
 	OverwriteCache func(context.Context, []link.Link) error
+	// ForgetImported removes what is kept about the sum of a workspace's imported clicks.
+	ForgetImported func(ctx context.Context, workspace string) error
 	// DropOverwritten makes the store drop erased data from its files.
 	DropOverwritten func(context.Context) error
 	// SettleTime is how long after a change the writes that began before it may still land.

@@ -158,6 +158,7 @@ func newFixture(t *testing.T) *fixture {
 	f.Service = &Service{
 		Control: docs, Counts: &f.analytics, Reports: reports.New(reports.Options{Control: docs}), Log: quiet,
 		DropOverwritten: func(context.Context) error { f.dropped = true; return nil },
+		ForgetImported:  func(context.Context, string) error { return nil },
 		OverwriteCache:  func(context.Context, []link.Link) error { return nil },
 	}
 	options := events.Options{

@@ -60,6 +60,7 @@ func (s *Service) passOverWorkspace(ctx context.Context, tasks []*task) error {
 		s.Reports.EraseWorkspace(ctx, id),
 		s.eraseEvents(ctx, id),
 		s.Links.ForgetQuota(ctx, id),
+		s.ForgetImported(ctx, id),
 	)
 	found := false
 	for _, bin := range []bool{false, true} {

@@ -140,9 +140,9 @@ func (s *Service) changeFound(ctx context.Context, actor string, find func() (li
 			return link.Link{}, err
 		}
 		now := link.TruncateTime(s.Now())
-		wasDeleted, wasPurged := l.Deleted(), l.Purged()
+		before := l
 		changed, err := modify(&l, now)
-		if wasPurged && (changed || errors.Is(err, ErrDeleted) || errors.Is(err, ErrPastRestore)) {
+		if before.Purged() && (changed || errors.Is(err, ErrDeleted) || errors.Is(err, ErrPastRestore)) {
 			err = ErrPurged
 		}
 		if err != nil {
@@ -154,7 +154,8 @@ func (s *Service) changeFound(ctx context.Context, actor string, find func() (li
 		l.Version++
 		l.UpdatedAt = now
 		l.LastWrite = link.Write{Token: link.NewToken(), Actor: actor, Region: s.Region}
-		if err := s.replace(ctx, l, wasDeleted); !errors.Is(err, store.ErrConflict) {
+		if err := s.replace(ctx, l, before.Deleted()); !errors.Is(err, store.ErrConflict) {
+			s.noteWritten(ctx, store.Change{Before: before, After: l})
 			return l, err
 		}
 		if err := backoff.Wait(ctx); err != nil {

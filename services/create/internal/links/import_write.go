@@ -59,7 +59,9 @@ func (m *importCall) storeChunk(ctx context.Context, rows []*ImportRow) (unstore
 	for i, row := range rows {
 		batch[i] = row.Link
 	}
+	written := make([]store.Change, len(rows))
 	for i, err := range m.Links.InsertMany(ctx, batch) {
+		written[i].After = rows[i].Link
 		switch {
 		case err == nil && batch[i].LastWrite.Token == m.write.Token:
 			rows[i].Outcome = Imported
@@ -72,5 +74,6 @@ func (m *importCall) storeChunk(ctx context.Context, rows []*ImportRow) (unstore
 			failure = cmp.Or(failure, err)
 		}
 	}
+	m.noteWritten(ctx, written...)
 	return unstored, failure
 }

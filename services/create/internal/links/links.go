@@ -38,8 +38,17 @@ type Service struct {
 	// Counters count a workspace's links for its quota, and a link's clicks for its limit.
 	Counters  *limitcounter.Counters
 	Blocklist *blocklist.List
-	Region    string
-	Now       func() time.Time
+	// Written, unless nil, is told of edits and imports before they are acknowledged, and of those that may have been
+	// stored. The change feed repeats them, so its error is ignored.
+	Written func(context.Context, ...store.Change) error
+	Region  string
+	Now     func() time.Time
+}
+
+func (s *Service) noteWritten(ctx context.Context, changes ...store.Change) {
+	if s.Written != nil {
+		_ = s.Written(ctx, changes...)
+	}
 }
 
 // Name is a link as a user gives it.

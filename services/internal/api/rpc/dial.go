@@ -34,6 +34,10 @@ var serviceConfig = `{
       "timeout": "62s"
     },
     {
+      "name": [{"service": "kurz.peer.v1.ImportedClicksService"}],
+      "timeout": "3s"
+    },
+    {
       "name": [{"service": "kurz.peer.v1.PeerService", "method": "ClaimClick"}],
       "timeout": "2s",
       "retryPolicy": ` + retryPolicy + `

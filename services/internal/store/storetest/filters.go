@@ -41,6 +41,7 @@ func (s linkSuite) checkFilters(t *testing.T) {
 	t.Run("ConditionsSelectLinks", s.conditionsSelectLinks)
 	t.Run("TermsFollowEdits", s.termsFollowEdits)
 	t.Run("BinHasTheLastDeletedFirst", s.binHasTheLastDeletedFirst)
+	t.Run("ImportedClicksAreFoundInTheBinToo", s.importedClicksAreFoundInTheBinToo)
 	t.Run("TagsAreCountedAndPaged", s.tagsAreCountedAndPaged)
 	t.Run("RefusedWritesLeaveNoTags", s.refusedWritesLeaveNoTags)
 }
@@ -115,6 +116,20 @@ func (s linkSuite) conditionsSelectLinks(t *testing.T) {
 		c.query.Workspace = "where"
 		s.wantSelected(t, name, c.query, c.want...)
 	}
+}
+
+func (s linkSuite) importedClicksAreFoundInTheBinToo(t *testing.T) {
+	imported := func(clicks int64) func(*link.Link) {
+		return func(l *link.Link) { l.Import = link.Import{At: created, Version: 1, Clicks: clicks} }
+	}
+	all := s.insertEach(t, "imports", imported(5), imported(0), imported(7), imported(0))
+	live, bin := store.ListQuery{Workspace: "imports", ImportedClicks: true}, store.ListQuery{Workspace: "imports", ImportedClicks: true, Bin: true}
+	s.wantSelected(t, "the links with imported clicks", live, all[0], all[2])
+
+	binned := s.replace(t, deleted(all[2]))
+	s.replace(t, deleted(all[3]))
+	s.wantSelected(t, "the live ones", live, all[0])
+	s.wantSelected(t, "the deleted ones", bin, binned)
 }
 
 func (s linkSuite) termsFollowEdits(t *testing.T) {
