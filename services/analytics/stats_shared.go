@@ -51,17 +51,45 @@ func sharedPart(all *kurzv1.Stats, req *peerv1.SharedStatsRequest) *kurzv1.Stats
 		Clicks: all.GetClicks(), BotClicks: all.GetBotClicks(), Visitors: all.GetVisitors(), ImportedClicks: all.GetImportedClicks(),
 		BreakdownsFrom: all.GetBreakdownsFrom(), BreakdownsTo: all.GetBreakdownsTo(),
 		Referrers: all.GetReferrers(), Countries: all.GetCountries(), Browsers: all.GetBrowsers(), Systems: all.GetSystems(), Devices: all.GetDevices(),
-		Variants:    renameVariants(all.GetVariants(), req.GetVariantNames()),
+		Variants: renameVariants(all.GetVariants(), req.GetVariantNames()), SplitTest: sharedSplitTest(all.GetSplitTest(), req),
 		Conversions: all.GetConversions(), ConvertedClicks: all.GetConvertedClicks(), ConversionRate: all.GetConversionRate(),
+		Revenue: sharedRevenue(all.GetRevenue(), req),
 	}
-	if req.GetShowRevenue() {
-		shared.Revenue = all.GetRevenue()
+	for _, named := range all.GetConversionNames() {
+		shared.ConversionNames = append(shared.ConversionNames, &kurzv1.NamedConversions{
+			Name: named.GetName(), Conversions: named.GetConversions(), Revenue: sharedRevenue(named.GetRevenue(), req),
+		})
 	}
 	if !req.GetHideTopLinks() {
 		shared.TopLinks = all.GetTopLinks()
 	}
 	if all.GetPartial() || len(all.GetMissingRegions()) > 0 {
 		noteGaps(shared, sharedGap)
+	}
+	return shared
+}
+
+func sharedRevenue(revenue []*kurzv1.Revenue, req *peerv1.SharedStatsRequest) []*kurzv1.Revenue {
+	if !req.GetShowRevenue() {
+		return nil
+	}
+	return revenue
+}
+
+// sharedSplitTest leaves out the variants that have no name, and the whole test if one of those has won it.
+func sharedSplitTest(test *kurzv1.SplitTest, req *peerv1.SharedStatsRequest) *kurzv1.SplitTest {
+	names := req.GetVariantNames()
+	shared := &kurzv1.SplitTest{Winner: names[test.GetWinner()], Verdict: test.GetVerdict()}
+	for _, v := range test.GetVariants() {
+		if name, ok := names[v.GetName()]; ok {
+			shared.Variants = append(shared.Variants, &kurzv1.VariantConversions{
+				Name: name, Clicks: v.GetClicks(), Conversions: v.GetConversions(), ConvertedClicks: v.GetConvertedClicks(),
+				ConversionRate: v.GetConversionRate(), RateLow: v.GetRateLow(), RateHigh: v.GetRateHigh(), Revenue: sharedRevenue(v.GetRevenue(), req),
+			})
+		}
+	}
+	if len(shared.GetVariants()) == 0 || test.GetWinner() != "" && shared.GetWinner() == "" {
+		return nil
 	}
 	return shared
 }

@@ -45,6 +45,7 @@ func pageRequestsAt(v target) []pageRequest {
 		// An invitation's id is not its token.
 		{rankAnybody, "GET /invitation", "token=" + v.invitation, "", http.StatusNotFound},
 		{rankAnybody, "POST /invitation", "token=" + v.invitation, "email=nobody@example.com", http.StatusNotFound},
+		{rankAnybody, "/shared/", "", "", http.StatusNotFound},
 		{rankViewer, "POST /invitation/join", "token=" + v.invitation, "", http.StatusNotFound},
 		{rankViewer, "GET /sign-in/once", "token=" + v.key, "", 0},
 
@@ -58,6 +59,9 @@ func pageRequestsAt(v target) []pageRequest {
 		{rankViewer, "GET /analytics/live", link, "", 0},
 		{rankViewer, "GET /analytics/misses", "", "", 0},
 		{rankViewer, "GET /analytics/misses/csv", "", "", 0},
+		{rankViewer, "GET /reports", link, "", 0},
+		{rankMember, "POST /reports", link, "", 0},
+		{rankEditor, "POST /reports/revoke", "", "id=" + v.report, 0},
 		{rankViewer, "GET /import", "", "", 0},
 		{rankViewer, "GET /export", "format=csv", "", 0},
 		{rankMember, "POST /{$}", "", "url=example.com&domain=" + v.domain, 0},
@@ -146,7 +150,10 @@ func (p pageRequest) String() string { return p.route + " " + p.query }
 // names the workspace in its query.
 func (p pageRequest) send(t *testing.T, b *consoletest.Browser, token string) rigtest.Response {
 	t.Helper()
-	method, path, _ := strings.Cut(strings.TrimSuffix(p.route, "{$}"), " ")
+	method, path, named := strings.Cut(strings.TrimSuffix(p.route, "{$}"), " ")
+	if !named {
+		method, path = http.MethodGet, p.route
+	}
 	_, workspace, _ := strings.Cut(token, ".")
 	switch target := path + "?" + p.query; {
 	case path == "/analytics/live":

@@ -107,6 +107,8 @@ func TestConsoleWorksUnderAPathBehindNginx(t *testing.T) {
 	invitation := consoletest.Invite(t, k.admin.rest, "default", "editor@example.com", "editor")
 	contains(t, "an invitation", port.get(t, "https://"+port.addr+invitation).Body, "editor@example.com", `action="/kurz/`)
 	contains(t, "a header from a client", port.get(t, console+"/", "X-Forwarded-Email: editor@example.com").Body, `action="/kurz/sign-in"`)
+	shared := k.admin.share(t, &newReport{Code: code})
+	contains(t, "a shared report", port.get(t, shared.GetUrl()).Body, `formaction="/kurz`+pageOf(shared)+`/stats.csv"`)
 	contains(t, "the description", port.get(t, console+"/openapi.json").Body, `"basePath": "/kurz"`)
 	contains(t, "the reference", port.get(t, console+"/reference").Body, "'"+console+"/v1/links'")
 

@@ -170,6 +170,8 @@ func TestOnePortServesTheConsoleAndRedirectsWithACME(t *testing.T) {
 	events := bufio.NewScanner(feed.Body)
 	awaitLine(t, events, l.GetCode())
 
+	contains(t, "a shared report", port.get(t, k.admin.share(t, &newReport{Code: l.GetCode()}).GetUrl()).Body, l.GetShortUrl())
+
 	old := httpsPort{addr: secure, roots: ca.Roots, onlyHTTP1: true}
 	contains(t, "the console over HTTP/1", old.get(t, console+"/").Body, "Sign in")
 	equal(t, "the Bitly API", port.call(t, http.MethodPost, console+"/v4/shorten", `{"long_url": "`+newURL()+`"}`, key).Status/100, 2)

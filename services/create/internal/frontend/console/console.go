@@ -20,6 +20,7 @@ import (
 	"github.com/kurz-links/kurz/services/create/internal/frontend/console/members"
 	"github.com/kurz-links/kurz/services/create/internal/frontend/console/misses"
 	"github.com/kurz-links/kurz/services/create/internal/frontend/console/reference"
+	"github.com/kurz-links/kurz/services/create/internal/frontend/console/reports"
 	"github.com/kurz-links/kurz/services/create/internal/frontend/console/settings"
 	"github.com/kurz-links/kurz/services/create/internal/frontend/console/signin"
 	"github.com/kurz-links/kurz/services/create/internal/frontend/console/transfer"
@@ -33,7 +34,7 @@ const (
 	// InvitationPath is the page that accepts an invitation, whose token is in the query.
 	InvitationPath = signin.InvitationPath
 	// SharedReportPath is followed by the token of a shared report.
-	SharedReportPath = "/shared/"
+	SharedReportPath = reports.SharedPath
 )
 
 // Options is what a console needs.
@@ -59,6 +60,7 @@ func New(o Options) (*Console, error) {
 		links.Register(site),
 		analytics.Register(streams, site),
 		misses.Register(site),
+		reports.Register(site),
 		transfer.Register(site),
 		settings.Register(site),
 		auditlog.Register(site),

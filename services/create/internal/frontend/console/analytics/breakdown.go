@@ -49,7 +49,8 @@ func breakdownsOf(stats *kurzv1.Stats, view *View) (cards []breakdown) {
 	}
 	for _, d := range dimensions {
 		shares := sharesOf(d.shares(stats), view, func(name string) View { return view.withFilter(d, name) })
-		if d.id == clickstats.Variant && len(shares) == 0 {
+		// Most links have no variants, and a shared report has no regions.
+		if (d.id == clickstats.Variant || d.id == clickstats.Region) && len(shares) == 0 {
 			continue
 		}
 		for i, s := range shares {

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/kurz-links/kurz/services/create/internal/frontend/console/web"
+	"github.com/kurz-links/kurz/services/internal/api/auth"
 )
 
 // Report is the figures of a view, with the controls that change the view.
@@ -18,6 +19,8 @@ type Report struct {
 	Error web.FormError
 	// RawClicksOff means that Error is the server's refusal to filter.
 	RawClicksOff bool
+	// Share is the address of the form that shares the view's links. It is empty if they or the user can't.
+	Share string
 	// Figures is nil after an error.
 	Figures *Figures
 }
@@ -51,6 +54,9 @@ func NewReport(r *web.Request, name web.LinkName) *Report {
 
 func newReport(r *web.Request, view View, problem web.FormError) *Report {
 	rep := &Report{View: view, Clock: r.Clock, Error: problem}
+	if l := view.Links; l.Code+l.Campaign+l.Tag != "" && r.May(auth.LinksWrite) {
+		rep.Share = web.URL("/reports", l.values())
+	}
 	if problem.Text != "" {
 		return rep
 	}
