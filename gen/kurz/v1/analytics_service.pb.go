@@ -676,8 +676,10 @@ type Stats struct {
 	// Absent if they cover all time.
 	BreakdownsFrom *timestamppb.Timestamp `protobuf:"bytes,17,opt,name=breakdowns_from,json=breakdownsFrom,proto3" json:"breakdowns_from,omitempty"`
 	BreakdownsTo   *timestamppb.Timestamp `protobuf:"bytes,18,opt,name=breakdowns_to,json=breakdownsTo,proto3" json:"breakdowns_to,omitempty"`
-	// The clicks that another shortener had counted when the link was imported.
-	// They are included in the all-time clicks, but not in any bucket.
+	// The clicks that another shortener had counted when the links were imported.
+	// They are included in the all-time clicks, but not in any bucket, window or
+	// filter. A workspace, a campaign and a domain give them only for all time; if
+	// their sum is not known, the reply is partial.
 	ImportedClicks int64 `protobuf:"varint,19,opt,name=imported_clicks,json=importedClicks,proto3" json:"imported_clicks,omitempty"`
 	// The regions that did not answer. Unless this is empty, every figure may lack their clicks.
 	MissingRegions []string `protobuf:"bytes,20,rep,name=missing_regions,json=missingRegions,proto3" json:"missing_regions,omitempty"`
