@@ -13,7 +13,6 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
-	"github.com/kurz-links/kurz/services/e2e/internal/consoletest"
 	"github.com/kurz-links/kurz/services/e2e/internal/rigtest"
 	"github.com/kurz-links/kurz/services/internal/testenv/eventually"
 )
@@ -216,8 +215,8 @@ func TestSharingInABrowser(t *testing.T) {
 	reader.Open(shared)
 	reader.Shows("main", "not shared any more")
 
-	// The first tab's list is out of date, and its button must still do no harm.
+	// A list in another tab can still have the button of a report that is gone.
 	stale := member.Submit(t, "/reports/revoke", url.Values{"id": {"rep_aaaaaaaaaaaa"}})
 	contains(t, "the page", stale.Body, "no longer shared")
-	lacks(t, "a viewer's analytics", consoletest.Text(k.colleague(t, tm, "viewer").Get(t, "/analytics?tag=a")), "Share ")
+	lacks(t, "a viewer's analytics", k.colleague(t, tm, "viewer").Get(t, "/analytics?tag=a").Body, `id="share"`)
 }
