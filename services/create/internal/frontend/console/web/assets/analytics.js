@@ -38,7 +38,7 @@ on("formdata", "[data-period]", ({ elements: { tz } }, { formData }) => {
 // Back can restore a page as it was left, with the controls already set for the page that followed.
 addEventListener("pageshow", ({ persisted }) => {
   if (!persisted) return;
-  for (const form of all("[data-period], #chooser form")) {
+  for (const form of all("[data-period], #chooser-forms form")) {
     form.reset();
     delete form.dataset.changed;
   }
