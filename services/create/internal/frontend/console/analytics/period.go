@@ -47,7 +47,7 @@ func (p Period) IsAllTime() bool { return p.Range == "all" }
 func (p Period) Intervals() []web.Choice { return web.Choose(p.Interval, p.intervalOptions()...) }
 
 func (p Period) intervalOptions() []web.Choice {
-	options := []web.Choice{web.Option("", "Automatic")}
+	options := []web.Choice{web.Option("", "Auto interval")}
 	for _, i := range intervals {
 		// readPeriod has made sure that days fit.
 		if i.length >= 24*time.Hour || p.start != nil && p.end.AsTime().Sub(p.start.AsTime()) < maxBuckets*i.length {

@@ -29,10 +29,17 @@ on("formdata", "[data-period]", ({ elements: { tz } }, { formData }) => {
     return;
   }
   setCookie("kurz_zone", tz.value);
+  if (zoneIsInURL) return;
   // Without a zone in this page's address, Back would show it in the new one.
   const here = new URL(location);
   here.searchParams.set("tz", shown);
   history.replaceState(history.state, "", here);
+});
+
+// The address gets only what the view uses.
+on("formdata", "[data-period]", (_, { formData }) => {
+  if (formData.get("range") !== "custom") for (const name of ["from", "to"]) formData.delete(name);
+  for (const name of [...formData.keys()]) if (!formData.getAll(name).some(Boolean)) formData.delete(name);
 });
 
 // Back can restore a page as it was left, with the controls already set for the page that followed.
