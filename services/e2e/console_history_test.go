@@ -1,15 +1,12 @@
 package e2e_test
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"testing"
 
-	"github.com/chromedp/cdproto/cdp"
-	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
 	"github.com/kurz-links/kurz/services/e2e/internal/browsertest"
@@ -33,10 +30,7 @@ func withAndWithoutScripts(t *testing.T, test func(*testing.T, kurz, historyTab)
 				server := httptest.NewServer(proxy)
 				t.Cleanup(server.Close)
 				b := historyTab{consoleTab{browsertest.NewPage(t, server.URL)}, rigtest.NewREST(key.Secret, k.REST()...), proxy}
-				b.Do(chromedp.EmulateViewport(1280, 1400), chromedp.Func(func(ctx context.Context, target *chromedp.Target) error {
-					_, err := cdp.Call(ctx, target, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: disabled})
-					return err
-				}))
+				b.Do(chromedp.EmulateViewport(1280, 1400), browsertest.DisableScripts(disabled))
 				b.Open("/")
 				b.Fill("#key", key.Secret)
 				b.doubleClick("main button")

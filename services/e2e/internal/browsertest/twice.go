@@ -8,7 +8,9 @@ import (
 	"sync/atomic"
 
 	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/page"
+	"github.com/chromedp/cdproto/target"
 	"github.com/chromedp/chromedp"
 
 	"github.com/kurz-links/kurz/services/e2e/internal/rigtest"
@@ -65,8 +67,24 @@ func (b Page) DoubleClick(proxy *SlowProxy, selector string) {
 
 // BringToFront is the step that makes a tab the visible one.
 func BringToFront() chromedp.Action[chromedp.Void] {
-	return chromedp.Func(func(ctx context.Context, target *chromedp.Target) error {
-		_, err := cdp.Call(ctx, target, page.BringToFront, cdp.Empty{})
+	return chromedp.Func(func(ctx context.Context, tab *chromedp.Target) error {
+		_, err := cdp.Call(ctx, tab, page.BringToFront, cdp.Empty{})
+		return err
+	})
+}
+
+// Hide puts a new tab in front of this one, until BringToFront. A SecondTab would have a window of its own.
+func (b Page) Hide() {
+	b.T.Helper()
+	_, err := cdp.Call(b.Ctx, chromedp.FromContext(b.Ctx).Browser, target.CreateTarget, target.CreateTargetParams{URL: "about:blank"})
+	rigtest.Check(b.T, err)
+	b.Await("document.hidden", "true")
+}
+
+// DisableScripts is the step that turns a tab's JavaScript off or on.
+func DisableScripts(disabled bool) chromedp.Action[chromedp.Void] {
+	return chromedp.Func(func(ctx context.Context, tab *chromedp.Target) error {
+		_, err := cdp.Call(ctx, tab, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: disabled})
 		return err
 	})
 }
