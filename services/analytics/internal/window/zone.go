@@ -26,6 +26,10 @@ const maxZones = 2000
 
 // LoadZone returns the IANA zone of that name, or UTC if it is empty.
 func LoadZone(name string) (*time.Location, error) {
+	if name == "utc" {
+		// This is how Grafana spells it.
+		return time.UTC, nil
+	}
 	zones.Lock()
 	defer zones.Unlock()
 	if zone, ok := zones.byName[name]; ok {
