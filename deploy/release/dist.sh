@@ -59,7 +59,7 @@ for platform; do
 	GOOS=$os GOARCH=$arch deploy/release/notices.sh >"$stage/NOTICES"
 	cp -R LICENSE README.md docs "$stage/"
 	mkdir "$stage/deploy"
-	cp -R deploy/kurz.example.yaml deploy/nginx deploy/caddy "$stage/deploy/"
+	cp -R deploy/kurz.example.yaml deploy/nginx deploy/caddy deploy/grafana "$stage/deploy/"
 	chmod -R u=rwX,go=rX "$stage"
 
 	if [ "$os" = windows ]; then
