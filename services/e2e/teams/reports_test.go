@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
+	"github.com/kurz-links/kurz/services/e2e/internal/browsertest"
 	"github.com/kurz-links/kurz/services/e2e/internal/rigtest"
 	"github.com/kurz-links/kurz/services/internal/testenv/eventually"
 )
@@ -199,8 +200,9 @@ func TestSharingInABrowser(t *testing.T) {
 	shared := b.freshPath()
 	equal(t, "reports after a double click", len(reports()), 1)
 	b.goBack("#share-form")
+	b.Open("/reports")
 
-	reader := peopleTab{Page: b.SecondTab()}
+	reader := peopleTab{b.SecondTab(), k, b.proxy}
 	reader.Open(shared + "?range=7d&tz=UTC")
 	reader.Shows("main", hostileName, l.GetCode())
 	reader.Await(`(range.value = "all", range.form.requestSubmit(), "sent")`, "sent")
@@ -211,12 +213,16 @@ func TestSharingInABrowser(t *testing.T) {
 
 	reader.Open("/reports")
 	reader.Click("#reports summary")
-	reader.Submit("#reports .destroy")
+	reader.submitTwice("#reports .destroy")
+	reader.Shows("main", "Nothing is shared")
 	reader.Open(shared)
 	reader.Shows("main", "not shared any more")
 
-	// A list in another tab can still have the button of a report that is gone.
-	stale := member.Submit(t, "/reports/revoke", url.Values{"id": {"rep_aaaaaaaaaaaa"}})
-	contains(t, "the page", stale.Body, "no longer shared")
+	// The first tab still has the button of the report that is gone.
+	b.Do(browsertest.BringToFront())
+	b.Click("#reports summary")
+	b.Submit("#reports .destroy")
+	b.Shows("main", "Nothing is shared")
+
 	lacks(t, "a viewer's analytics", k.colleague(t, tm, "viewer").Get(t, "/analytics?tag=a").Body, `id="share"`)
 }
