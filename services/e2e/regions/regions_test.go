@@ -96,6 +96,24 @@ func (r region) shows(t *testing.T, path string, counts map[string]int) {
 	})
 }
 
+// convertInBoth reports one sale to both regions, each of which must then show it once. It returns the sale's link.
+func convertInBoth(t *testing.T, eu, us region) rigtest.Link {
+	l := rigtest.Decode[rigtest.Link](t, eu.api.Call(t, http.MethodPost, "/v1/links", `{"url":"https://example.com/shop","track_conversions":true}`), http.StatusCreated)
+	_, id, _ := strings.Cut(eu.edge.Get(t, l.Code).Location(), "kurz_id=")
+	sale := fmt.Sprintf(`{"click_id":%q,"name":"sale","external_id":"1","amount":5,"currency":"EUR"}`, id)
+	for _, report := range [][2]region{{us, eu}, {eu, us}} {
+		// As a shop does, this repeats a report that a slow store made time out.
+		eventually.Within(t, eventually.Timeout, func() error {
+			if resp := report[0].api.Call(t, http.MethodPost, "/v1/conversions", sale); resp.Status != http.StatusCreated {
+				return fmt.Errorf("a conversion gives %s", resp)
+			}
+			return nil
+		})
+		report[1].shows(t, "/v1/stats", map[string]int{`"conversions":"1","revenue":[{"currency":"EUR","amount":"5"}],"raw`: 1})
+	}
+	return l
+}
+
 func TestTwoRegionsActAsOneAndOutlastACutOff(t *testing.T) {
 	eu, us := start(t)
 	sale := eu.api.Create(t, rigtest.NewLink{URL: "https://example.com/1"})
@@ -111,6 +129,8 @@ func TestTwoRegionsActAsOneAndOutlastACutOff(t *testing.T) {
 		r.shows(t, "/v1/links?with_clicks=true", map[string]int{`"clicks":"3"`: 1})
 		r.shows(t, "/v1/misses", map[string]int{`"path":"/mistyped","visits":"3"`: 1, `"missing_regions":[]`: 1})
 	}
+
+	tracked := convertInBoth(t, eu, us)
 
 	us.api.Patch(t, sale.Code, `{"url":"https://example.com/2"}`)
 	eu.edge.Await(t, byFeed, sale.Code, http.StatusFound, "https://example.com/2")
@@ -152,11 +172,12 @@ func TestTwoRegionsActAsOneAndOutlastACutOff(t *testing.T) {
 	heal()
 	us.shows(t, "/v1/misses", map[string]int{`"path":"/mistyped","visits":"3"`: 1})
 	us.edge.Await(t, eventually.Timeout, "health/region", http.StatusOK, "")
-	us.shows(t, "/v1/audit-events", map[string]int{`"link.created"`: 2, `"link.updated"`: 3})
+	us.shows(t, "/v1/audit-events", map[string]int{`"link.created"`: 3, `"link.updated"`: 3})
 	us.api.Create(t, rigtest.NewLink{URL: "https://example.com/6"})
 	eu.api.AwaitClicks(t, eventually.Timeout, sale.Code, 3, 0)
 
 	rigtest.Decode[rigtest.Link](t, eu.api.Call(t, http.MethodPost, rigtest.LinkPath(sale.Code)+":purge", "{}"), http.StatusOK)
+	rigtest.Decode[rigtest.Link](t, eu.api.Call(t, http.MethodPost, rigtest.LinkPath(tracked.Code)+":purge", "{}"), http.StatusOK)
 	us.api.AwaitClicks(t, eventually.Timeout, sale.Code, 0, 0)
-	us.shows(t, "/v1/stats", map[string]int{sale.Code: 0, `"regions":[]`: 1, `"missing_regions":[]`: 1})
+	us.shows(t, "/v1/stats", map[string]int{sale.Code: 0, `"regions":[]`: 1, `"revenue":[]`: 1, `"missing_regions":[]`: 1})
 }

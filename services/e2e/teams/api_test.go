@@ -19,13 +19,14 @@ import (
 type newLink = kurzv1.CreateLinkRequest
 
 const (
-	linksRead      = "links:read"
-	linksWrite     = "links:write"
-	statsRead      = "stats:read"
-	workspaceAdmin = "workspace:admin"
+	linksRead        = "links:read"
+	linksWrite       = "links:write"
+	statsRead        = "stats:read"
+	conversionsWrite = "conversions:write"
+	workspaceAdmin   = "workspace:admin"
 )
 
-var allScopes = []string{linksRead, linksWrite, statsRead, workspaceAdmin}
+var allScopes = []string{linksRead, linksWrite, statsRead, conversionsWrite, workspaceAdmin}
 
 // api calls REST with one key.
 type api struct{ rest *rigtest.REST }

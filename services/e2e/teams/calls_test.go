@@ -26,6 +26,8 @@ type target struct {
 	adminKey string
 	// code is a link on the default domain, and branded one on the workspace's own.
 	code, branded string
+	// click is the id of a click on the link with code.
+	click string
 	// receiver is where a new webhook would lead.
 	receiver string
 }
@@ -47,7 +49,7 @@ func (c call) leastRole() rank {
 		return rankViewer
 	case linksWrite:
 		return rankMember
-	case workspaceAdmin:
+	case workspaceAdmin, conversionsWrite:
 		return rankAdmin
 	default:
 		return rankServerAdmin
@@ -99,6 +101,7 @@ func callsAt(v target) []call {
 		call{statsRead, &kurzv1.ListMissesRequest{}},
 		call{statsRead, &kurzv1.ListMissesRequest{Domain: v.domain}},
 		call{statsRead, &kurzv1.ExportMissesRequest{Domain: v.domain}},
+		call{conversionsWrite, &newConversion{ClickId: v.click, Name: "sale", ExternalId: "1"}},
 		call{anyKey, &kurzv1.GetCallerRequest{}},
 		call{linksRead, &kurzv1.LookUpLinkRequest{ShortUrl: v.domain + "/" + v.branded}},
 		call{linksRead, &kurzv1.ListLinksRequest{Query: "https://" + v.domain + "/" + v.branded}},

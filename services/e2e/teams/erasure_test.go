@@ -34,12 +34,12 @@ const (
 // referrer is where every click comes from. It shows whether a record of counts still has any.
 const referrer = "visitor.example"
 
-// markedLink makes a link with the marker in every text, edits it, and has it clicked.
+// markedLink makes a link with the marker in every text, edits it, and has a click of it convert.
 func (k *kurz) markedLink(t *testing.T, a api, marker string, metadataEntries int) *kurzv1.Link {
 	t.Helper()
 	destination := "https://example.com/" + marker
 	request := &newLink{
-		Url: destination, Title: marker, Campaign: marker, Tags: []string{marker}, Metadata: map[string]string{}, MaxClicks: 100,
+		Url: destination, Title: marker, Campaign: marker, Tags: []string{marker}, Metadata: map[string]string{}, MaxClicks: 100, TrackConversions: true,
 		Rules: []*kurzv1.Rule{{Url: destination + "/rule", Country: "DE"}}, Variants: []*kurzv1.Variant{{Url: destination, Weight: 1}},
 	}
 	for i := range metadataEntries {
@@ -51,7 +51,15 @@ func (k *kurz) markedLink(t *testing.T, a api, marker string, metadataEntries in
 	}
 	visit := k.edge.Get(t, l.GetCode(), userAgent("Mozilla/5.0 (X11; Linux x86_64; rv:130.0) Gecko/20100101 Firefox/130.0"),
 		rigtest.Header{Name: "Referer", Value: "https://" + referrer + "/"})
-	equal(t, "the visit", visit.Location(), destination)
+	id := clickIDIn(t, visit)
+	equal(t, "the visit", visit.Location(), destination+"?kurz_id="+id)
+	eventually.Within(t, eventually.Timeout, func() error {
+		// Analytics may only just have started.
+		if resp := a.convert(t, &newConversion{ClickId: id, Name: marker, ExternalId: marker + l.GetCode()}); resp.Status != http.StatusCreated {
+			return fmt.Errorf("a conversion gives %s", resp)
+		}
+		return nil
+	})
 	return l
 }
 
@@ -157,7 +165,7 @@ func TestErasureLeavesNoMarkerThroughAnOutageAndAKill(t *testing.T) {
 		lacks(t, "the first backup", before, path.Base(ofLarge.GetUrl()))
 		contains(t, "the first backup's counts", strings.Join(storetext.Find(before, referrer), "\n"), clicks...)
 		for _, marker := range []string{linkMarker, teamMarker} {
-			contains(t, "the records with "+marker, strings.Join(storetext.Find(before, marker), "\n"), "link {", "audit/", "audit-parts/", "audit-snapshots/")
+			contains(t, "the records with "+marker, strings.Join(storetext.Find(before, marker), "\n"), "link {", "audit/", "audit-parts/", "audit-snapshots/", "conversions/")
 		}
 		contains(t, "the first replies", k.replies(t, tm.id, small, large), linkMarker, teamMarker, personMarker)
 		if k.split() {
@@ -177,8 +185,8 @@ func TestErasureLeavesNoMarkerThroughAnOutageAndAKill(t *testing.T) {
 		lacks(t, "the replies after the purge", k.replies(t, tm.id, small, large, owned), linkMarker, personMarker)
 		atOnce := k.restoredBackup(t)
 		if k.split() {
-			// The counts name a link's variants, and wait for analytics to come back.
-			atOnce = regexp.MustCompile(`(?m)^clicks of .*$`).ReplaceAllString(atOnce, "")
+			// The counts name a link's variants. They and the conversions wait for analytics to come back.
+			atOnce = regexp.MustCompile(`(?m)^(clicks of |conversions/).*$`).ReplaceAllString(atOnce, "")
 		}
 		nowhereIn(t, atOnce, linkMarker, personMarker)
 		equal(t, "erasing", decode(t, k.admin.delete(t, workspace), new(kurzv1.Workspace)).GetErasing(), true)
@@ -198,7 +206,7 @@ func TestErasureLeavesNoMarkerThroughAnOutageAndAKill(t *testing.T) {
 
 		markers := []string{linkMarker, teamMarker, personMarker}
 		after := k.restoredBackup(t)
-		nowhereIn(t, after, append(markers, "reports/")...)
+		nowhereIn(t, after, append(markers, "conversion-bookmarks/", "conversions/"+doomed.id, "reports/")...)
 		lacks(t, "the last backup's counts", strings.Join(storetext.Find(after, referrer), "\n"), clicks...)
 		tm.awaitClicks(t, large, 0)
 		lacks(t, "the last replies", k.replies(t, tm.id, small, large, owned)+k.replies(t, "default"), markers...)

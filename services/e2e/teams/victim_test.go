@@ -42,7 +42,7 @@ func (k *kurz) newVictim(t *testing.T) victim {
 	owner, heir := k.colleague(t, tm, "member"), k.colleague(t, tm, "member")
 	invitation := decode(t, tm.post(t, "/v1/invitations", &kurzv1.CreateInvitationRequest{Email: unique("invited") + "@example.com"}), new(kurzv1.Invitation))
 	links := []*kurzv1.Link{
-		tm.create(t, &newLink{Url: newURL(), Alias: unique("shared"), Title: title, Tags: []string{title}, OwnerId: owner.ID}),
+		tm.create(t, &newLink{Url: newURL(), Alias: unique("shared"), Title: title, Tags: []string{title}, OwnerId: owner.ID, TrackConversions: true}),
 		tm.create(t, &newLink{Url: newURL(), Alias: unique("branded"), Title: title, OwnerId: owner.ID, Domain: domain}),
 	}
 	report := tm.share(t, &kurzv1.CreateReportRequest{Tag: title})
@@ -51,7 +51,7 @@ func (k *kurz) newVictim(t *testing.T) victim {
 		target: target{
 			workspace: tm.id, key: tm.key.GetId(), webhook: hook.GetId(), domain: domain, invitation: invitation.GetId(), report: report.GetId(),
 			member: owner.ID, heir: heir.ID, partner: k.newTeam(t).id, adminKey: k.AdminKey,
-			code: links[0].GetCode(), branded: links[1].GetCode(), receiver: hook.GetUrl(),
+			code: links[0].GetCode(), branded: links[1].GetCode(), click: k.clickID(t, links[0]), receiver: hook.GetUrl(),
 		},
 	}
 }

@@ -81,9 +81,9 @@ func New(stores store.Stores, log *slog.Logger) *Store {
 
 // workspace is one workspace's stored conversions, and what this instance knows of them.
 type workspace struct {
-	entries  numbered[entry]
-	segments numbered[segment]
-	claims   store.Collection[claim]
+	entries   numbered[entry]
+	segments  numbered[segment]
+	bookmarks store.Collection[bookmark]
 
 	// lastKnown is the number of a recent entry, from which the log's end is quick to find.
 	lastKnown atomic.Uint64
@@ -96,11 +96,11 @@ type workspace struct {
 func (s *Store) workspace(id string) *workspace {
 	w, _ := s.workspaces.ComputeIfAbsent(id, func() (*workspace, bool) {
 		w := &workspace{
-			entries:  newNumbered[entry](s.control, "conversions/"+id),
-			segments: newNumbered[segment](s.state, "conversion-segments/"+id),
-			claims:   store.NewCollection[claim](s.control, "conversion-claims/"+id),
-			queue:    queue{turn: make(chan struct{}, 1)},
-			table:    newTable(s.maxRows),
+			entries:   newNumbered[entry](s.control, "conversions/"+id),
+			segments:  newNumbered[segment](s.state, "conversion-segments/"+id),
+			bookmarks: store.NewCollection[bookmark](s.control, "conversion-bookmarks/"+id),
+			queue:     queue{turn: make(chan struct{}, 1)},
+			table:     newTable(s.maxRows),
 		}
 		w.wantSegment = func() {
 			select {

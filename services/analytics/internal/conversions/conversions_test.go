@@ -168,7 +168,7 @@ func TestALogFromABackupThatMissedSomeWritesGoesOn(t *testing.T) {
 	wantConversions(t, restored, 5)
 }
 
-// fill appends count records that record returns, perEntry at a time, without their claims.
+// fill appends count records that record returns, perEntry at a time, without their bookmarks.
 func fill(t testing.TB, s *Store, count, perEntry int, record func(n int) Record) {
 	t.Helper()
 	w := s.workspace(shop)
@@ -284,7 +284,7 @@ func TestAFullTableSaysWhatItLacks(t *testing.T) {
 func storedText(t *testing.T, s *Store) string {
 	t.Helper()
 	var text strings.Builder
-	for name, docs := range map[string]store.Documents{"conversions/": s.control, "conversion-claims/": s.control, "conversion-segments/": s.state} {
+	for name, docs := range map[string]store.Documents{"conversions/": s.control, "conversion-bookmarks/": s.control, "conversion-segments/": s.state} {
 		page, err := docs.Range(t.Context(), name+shop, "", pageSize)
 		check(t, err)
 		for _, d := range page.Documents {

@@ -21,7 +21,7 @@ func (s *Store) EraseWorkspace(ctx context.Context, workspace string) error {
 	w := s.workspace(workspace)
 	defer s.workspaces.Invalidate(workspace)
 	var deletes errgroup.Group
-	deletes.Go(func() error { return w.claims.Clear(ctx) })
+	deletes.Go(func() error { return w.bookmarks.Clear(ctx) })
 	deletes.Go(func() error { return w.entries.Clear(ctx) })
 	// The segments go last, because they are made from the log.
 	if err := errors.Join(deletes.Wait(), w.segments.Clear(ctx)); err != nil {
@@ -143,7 +143,7 @@ func (w *workspace) eraseInEntry(ctx context.Context, number uint64, links map[s
 		for _, r := range e.Value.Records {
 			if !links[r.Link] {
 				kept = append(kept, r)
-			} else if err := w.claims.Remove(ctx, r.Key); err != nil {
+			} else if err := w.bookmarks.Remove(ctx, r.Key); err != nil {
 				return err
 			}
 		}
