@@ -27,7 +27,7 @@ func render(t *testing.T, rep *Report) string {
 	site, err := web.NewSite(web.Options{})
 	if err == nil {
 		err = site.AddTemplates(fstest.MapFS{"templates/test.html": {Data: []byte(
-			`{{define "content"}}{{if .Report.Figures.View}}{{template "report" .Report}}{{else}}{{template "figures" .Report.Figures}}{{end}}{{end}}`,
+			`{{define "content"}}{{if .Report.View.Zone}}{{template "report" .Report}}{{else}}{{template "figures" .Report.Figures}}{{end}}{{end}}`,
 		)}}, Templates)
 	}
 	if err != nil {
