@@ -44,6 +44,7 @@ var sections = []section{
 	{name: "creates", run: (*bench).creates},
 	{name: "analytics", run: (*bench).analytics, fixed: true},
 	{name: "query", run: (*bench).query, fixed: true},
+	{name: "groups", run: (*bench).groups},
 	{name: "list", run: (*bench).list},
 	{name: "disk", run: (*bench).disk},
 	{name: "import", run: (*bench).transfer},
