@@ -40,12 +40,7 @@ func (s *Reader) ReadLinks(ctx context.Context, refs []link.Ref, q clickstats.Li
 	}
 	sum := lists[0]
 	for _, other := range lists[1:] {
-		if err := sum.Report.Merge(other.Report); err != nil {
-			return clickstats.ListReport{}, err
-		}
-		for i, counts := range other.Counts {
-			sum.Counts[i] = sum.Counts[i].Plus(counts)
-		}
+		sum.Merge(other)
 	}
 	return sum, nil
 }

@@ -53,9 +53,7 @@ func (s *Reader) read(ctx context.Context, subject store.Subject, q clickstats.Q
 	sum = reports[0]
 	sameSpan = q.AllTime || !slices.ContainsFunc(reports, func(r *clickstats.Report) bool { return r.Covers != sum.Covers })
 	for _, other := range reports[1:] {
-		if err := sum.Merge(other); err != nil {
-			return nil, false, err
-		}
+		sum.Merge(other)
 	}
 	return sum, sameSpan, nil
 }

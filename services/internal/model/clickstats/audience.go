@@ -90,6 +90,18 @@ func (a *Audience) addWithTopLinks(p *part, topLinks int) error {
 	return r.err()
 }
 
+// merge adds o.
+func (a *Audience) merge(o *Audience) {
+	a.Counts = a.Counts.Plus(o.Counts)
+	a.visitors.mergeFrom(&reader{rest: o.visitors.appendTo(nil)})
+	for d := range dimensions {
+		a.breakdowns[d].other += o.breakdowns[d].other
+		for _, e := range o.breakdowns[d].entries {
+			a.breakdowns[d].add([]byte(e.Name), e.Clicks, e.weight, roomOf(d))
+		}
+	}
+}
+
 // mergeFrom adds what appendTo wrote for an audience with these counts. Unless topLinks is 0, it may leave the
 // end unread.
 func (a *Audience) mergeFrom(r *reader, counts Counts, topLinks int) {

@@ -58,12 +58,12 @@ type breakdown struct {
 	// other is the clicks of the names that trim dropped.
 	other int64
 	// index finds entries by name, once there are too many for a linear search.
-	index map[string]int
+	index nameIndex
 }
 
 func (b *breakdown) reset() {
 	b.entries, b.other = b.entries[:0], 0
-	clear(b.index)
+	b.index.reset()
 }
 
 func (b *breakdown) add(name []byte, clicks, weight int64, limit room) {
@@ -88,14 +88,7 @@ func (b *breakdown) find(name []byte) (int, bool) {
 		}
 		return 0, false
 	}
-	if b.index == nil {
-		b.index = map[string]int{}
-	}
-	for i := len(b.index); i < len(b.entries); i++ {
-		b.index[b.entries[i].Name] = i
-	}
-	at, found := b.index[string(name)]
-	return at, found
+	return b.index.find(b.entries, name)
 }
 
 // clicks returns the count of a name, which is 0 if b does not have it.
@@ -134,7 +127,7 @@ func (b *breakdown) moveToOther(matches func(entry) bool) bool {
 	before, total := len(b.entries), b.total()
 	b.entries = slices.DeleteFunc(b.entries, matches)
 	b.other += total - b.total()
-	clear(b.index)
+	b.index.reset()
 	return len(b.entries) < before
 }
 
@@ -160,7 +153,7 @@ func (b *breakdown) trim(limit room) {
 	if n, _ := limit.fitting(b.entries, limit.units); n == len(b.entries) {
 		return
 	}
-	clear(b.index)
+	b.index.reset()
 	// Most names in a long tail have one click. If enough others have a higher weight, those names can
 	// be dropped without sorting them.
 	several, heavier := 0, 0
@@ -206,7 +199,7 @@ func (b *breakdown) appendTo(dst []byte, limit room) []byte {
 	b.trim(limit)
 	if len(b.entries) > maxUnits {
 		slices.SortFunc(b.entries, mostClicksFirst)
-		clear(b.index)
+		b.index.reset()
 	}
 	if b.other == 0 {
 		dst = binary.AppendUvarint(dst, uint64(2*len(b.entries)))
@@ -256,12 +249,13 @@ func (b *breakdown) mergeFrom(r *reader, limit room) {
 	}
 }
 
-// mergeLinksFrom is mergeFrom for the breakdown by link of that many clicks. Once b is large, a query for a few
-// top links only takes the links at the start of a long breakdown, and adds the others to other.
+// mergeLinksFrom is mergeFrom for the breakdown by link of that many clicks. Once b is large or can't be complete,
+// a query for a few top links only takes the start of a long breakdown, and adds the other links to other.
 func (b *breakdown) mergeLinksFrom(r *reader, clicks int64, topLinks int) {
 	ahead := *r
 	stored, head := ahead.breakdown(), max(topLinks, maxUnits)
-	if topLinks == 0 || stored.entries <= head || len(b.entries)+stored.entries <= 2*maxLinkUnits {
+	mayBeComplete := b.other == 0 && !stored.trimmed && len(b.entries)+stored.entries <= 2*maxLinkUnits
+	if topLinks == 0 || stored.entries <= head || mayBeComplete {
 		b.mergeFrom(r, roomOf(Link))
 		return
 	}

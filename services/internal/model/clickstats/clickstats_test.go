@@ -128,7 +128,7 @@ func TestReportsMergeAfterEncoding(t *testing.T) {
 	here := reportOf(t, Span{-5, 60}, referred(1, "a", "b"))
 	there, err := DecodeReport(reportOf(t, Span{-5, 60}, slices.Concat(referred(1, "a"), referred(2, "a", "b", "c"))).Encode())
 	must(t, err)
-	must(t, here.Merge(there))
+	here.Merge(there)
 	named, _, _ := here.Audience.Shares(Referrer)
 	if !slices.Equal(named, []Share{{"a", 3}, {"b", 2}, {"c", 1}}) || here.Audience.Visitors() != 3 || here.Covers != (Span{-5, 60}) ||
 		!slices.Equal(here.Buckets, []Bucket{{1, Counts{Clicks: 3}}, {2, Counts{Clicks: 3}}}) {

@@ -27,22 +27,57 @@ type ListReport struct {
 	Counts []Counts
 }
 
+// Merge adds o, which answers the same query for other clicks on the same links.
+func (r *ListReport) Merge(o ListReport) {
+	r.Report.Merge(o.Report)
+	for i, counts := range o.Counts {
+		r.Counts[i] = r.Counts[i].Plus(counts)
+	}
+}
+
 // ListBuilder makes a ListReport of the stored parts of links. It is not safe for concurrent use.
 type ListBuilder struct {
 	query  ListQuery
 	report Report
 	counts []Counts
-	// bucketAt finds the report's buckets by their start.
-	bucketAt map[Minute]int
+	// days finds the report's buckets by their start. lastDay is the one that was used last.
+	days    map[Minute]*dayIndex
+	lastDay *dayIndex
+}
+
+type dayIndex struct {
+	start Minute
+	// buckets has, for each minute, the position of its bucket plus one.
+	buckets [Day]int32
 }
 
 // NewListBuilder starts the answer to q for that many links.
 func NewListBuilder(q ListQuery, links int) *ListBuilder {
-	return &ListBuilder{query: q, report: Report{Covers: q.Span}, counts: make([]Counts, links), bucketAt: map[Minute]int{}}
+	return &ListBuilder{query: q, report: Report{Covers: q.Span}, counts: make([]Counts, links), days: map[Minute]*dayIndex{}}
 }
 
 // Link returns the collector for the link with index i.
 func (b *ListBuilder) Link(i int) Collector { return listedLink{b, &b.counts[i]} }
+
+// AddDifference is for a query with CountsOnly. It adds to the counts of link i those of a total, less the clicks
+// of outside that are not in the span. outside must have all such clicks of the total.
+func (b *ListBuilder) AddDifference(i int, total, outside Parts) error {
+	var all, notInSpan Counts
+	if err := total.each(func(p *part) error { return listedLink{b, &all}.add(p, sum(p.buckets)) }); err != nil {
+		return err
+	}
+	err := outside.each(func(p *part) error {
+		var counts Counts
+		for _, bucket := range p.buckets {
+			if !b.query.holds(bucket.Start) {
+				counts = counts.Plus(bucket.Counts)
+			}
+		}
+		return listedLink{b, &notInSpan}.add(p, counts)
+	})
+	b.counts[i] = b.counts[i].Plus(Counts{Clicks: all.Clicks - notInSpan.Clicks, Bots: all.Bots - notInSpan.Bots})
+	return err
+}
 
 // Report returns the finished report. Do not use the ListBuilder afterwards.
 func (b *ListBuilder) Report() ListReport {
@@ -85,12 +120,19 @@ func (l listedLink) AddPeriod(parts Parts) error {
 }
 
 func (b *ListBuilder) addBucket(bucket Bucket) {
-	if at, found := b.bucketAt[bucket.Start]; found {
-		b.report.Buckets[at].Counts = b.report.Buckets[at].Counts.Plus(bucket.Counts)
-		return
+	if start := bucket.Start.Floor(Day); b.lastDay == nil || b.lastDay.start != start {
+		if b.days[start] == nil {
+			b.days[start] = &dayIndex{start: start}
+		}
+		b.lastDay = b.days[start]
 	}
-	b.bucketAt[bucket.Start] = len(b.report.Buckets)
-	b.report.Buckets = append(b.report.Buckets, bucket)
+	at := &b.lastDay.buckets[bucket.Start-b.lastDay.start]
+	if *at == 0 {
+		b.report.Buckets = append(b.report.Buckets, Bucket{Start: bucket.Start})
+		*at = int32(len(b.report.Buckets))
+	}
+	counts := &b.report.Buckets[*at-1].Counts
+	*counts = counts.Plus(bucket.Counts)
 }
 
 // add takes a part, of which the query asks for the counts in wanted.

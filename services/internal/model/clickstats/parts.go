@@ -33,6 +33,14 @@ func (p Parts) Counts() (total Counts, err error) {
 	return total, err
 }
 
+// LargestPart returns the size in bytes of p's largest part.
+func (p Parts) LargestPart() (size int) {
+	for r := (reader{rest: p}); len(r.rest) > 0; {
+		size = max(size, len(r.take(r.size())))
+	}
+	return size
+}
+
 // Check decodes all of p. It returns its counts, or the error that a query would get.
 func (p Parts) Check() (Counts, error) {
 	m := mergers.Get().(*merger)

@@ -56,10 +56,11 @@ func (r *Report) Counts(q Query) Counts {
 
 // Merge adds o, which answers the same query for other clicks. At each end, Covers becomes the wider
 // of the two. In the minutes that this adds, the audience lacks the clicks of the narrower report.
-func (r *Report) Merge(o *Report) error {
+func (r *Report) Merge(o *Report) {
 	r.Buckets = sumByStart(append(r.Buckets, o.Buckets...))
 	r.Covers = r.Covers.union(o.Covers)
-	return r.mergeFrom(&reader{rest: o.appendTo(nil)}, o.Audience.Counts)
+	r.IncompleteBefore = max(r.IncompleteBefore, o.IncompleteBefore)
+	r.Audience.merge(&o.Audience)
 }
 
 // Encode returns r in an envelope. It trims r's breakdowns to their stored size.
@@ -68,27 +69,9 @@ func (r *Report) Encode() []byte {
 	for _, n := range []int64{int64(r.Covers.From), int64(r.Covers.To), r.Audience.Counts.Clicks, r.Audience.Counts.Bots} {
 		payload = binary.AppendUvarint(payload, uint64(n))
 	}
-	return envelope.Seal(reportVersion, r.appendTo(appendBuckets(payload, r.Buckets...)))
-}
-
-// appendTo writes the audience, and then the trailer: its version, IncompleteBefore and the campaigns.
-func (r *Report) appendTo(dst []byte) []byte {
-	dst = binary.AppendUvarint(append(r.Audience.appendTo(dst), trailerVersion), uint64(r.IncompleteBefore))
-	return r.Audience.breakdowns[Campaign].appendTo(dst, roomOf(Campaign))
-}
-
-// mergeFrom adds what appendTo wrote for a report whose audience has these counts.
-func (r *Report) mergeFrom(from *reader, counts Counts) error {
-	r.Audience.mergeFrom(from, counts, 0)
-	if len(from.rest) == 0 {
-		return from.err()
-	}
-	if err := from.version(trailerVersion); err != nil {
-		return err
-	}
-	r.IncompleteBefore = max(r.IncompleteBefore, Minute(from.number()))
-	r.Audience.breakdowns[Campaign].mergeFrom(from, roomOf(Campaign))
-	return from.err()
+	payload = r.Audience.appendTo(appendBuckets(payload, r.Buckets...))
+	payload = binary.AppendUvarint(append(payload, trailerVersion), uint64(r.IncompleteBefore))
+	return envelope.Seal(reportVersion, r.Audience.breakdowns[Campaign].appendTo(payload, roomOf(Campaign)))
 }
 
 // DecodeReport undoes Encode.
@@ -101,8 +84,13 @@ func DecodeReport(encoded []byte) (*Report, error) {
 	report := &Report{Covers: Span{Minute(r.number()), Minute(r.number())}}
 	counts := Counts{Clicks: r.number(), Bots: r.number()}
 	report.Buckets = r.buckets(nil)
-	if r.damaged {
-		return nil, errDamaged
+	report.Audience.mergeFrom(&r, counts, 0)
+	if len(r.rest) > 0 {
+		if err := r.version(trailerVersion); err != nil {
+			return nil, err
+		}
+		report.IncompleteBefore = Minute(r.number())
+		report.Audience.breakdowns[Campaign].mergeFrom(&r, roomOf(Campaign))
 	}
-	return report, report.mergeFrom(&r, counts)
+	return report, r.err()
 }

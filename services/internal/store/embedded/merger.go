@@ -17,24 +17,17 @@ const (
 	maxUnmergedTotalBytes  = 512
 )
 
-func maxUnmergedBytes(key []byte) int {
-	if key[0] == totalPrefix {
-		return maxUnmergedTotalBytes
-	}
-	return maxUnmergedPeriodBytes
-}
-
 // partsMerger lets a flush of the journal add to a key without reading it. Pebble stores its name on disk.
 var partsMerger = &pebble.Merger{
 	Name: "kurz.parts",
 	Merge: func(key, parts []byte) (pebble.ValueMerger, error) {
-		return &partsSum{parts: slices.Clone(parts), maxUnmerged: maxUnmergedBytes(key)}, nil
+		return &partsSum{parts: slices.Clone(parts), isTotal: key[0] == totalPrefix}, nil
 	},
 }
 
 type partsSum struct {
-	parts       clickstats.Parts
-	maxUnmerged int
+	parts   clickstats.Parts
+	isTotal bool
 }
 
 func (s *partsSum) MergeNewer(parts []byte) error {
@@ -45,6 +38,12 @@ func (s *partsSum) MergeNewer(parts []byte) error {
 func (s *partsSum) MergeOlder(parts []byte) error { return s.MergeNewer(parts) }
 
 func (s *partsSum) Finish(bool) ([]byte, io.Closer, error) {
-	parts, err := s.parts.MergeIfLarger(s.maxUnmerged)
+	limit := maxUnmergedPeriodBytes
+	if s.isTotal {
+		// Every read comes here until pebble compacts the key, so a few new clicks must not make it encode a
+		// large total again.
+		limit = max(maxUnmergedTotalBytes, s.parts.LargestPart()*5/4)
+	}
+	parts, err := s.parts.MergeIfLarger(limit)
 	return parts, nil, err
 }
