@@ -20,7 +20,7 @@ func must(t *testing.T, err error) {
 }
 
 // referred returns the parts of one click from each referrer, by a visitor of that name's own.
-func referred(minute uint32, referrers ...string) (all Parts) {
+func referred(minute uint32, referrers ...string) Parts {
 	var (
 		names  Names
 		points []Point
@@ -29,10 +29,7 @@ func referred(minute uint32, referrers ...string) (all Parts) {
 		label := names.Label(name)
 		points = append(points, Point{Minute: minute, Visitor: uint32(label), Labels: [dimensions]Label{Referrer: label}})
 	}
-	for _, parts := range new(Encoder).ByHour(points, &names) {
-		all = append(all, parts...)
-	}
-	return all
+	return encode(points, &names)
 }
 
 func reportOf(t *testing.T, span Span, parts Parts) *Report {

@@ -1,5 +1,7 @@
 package clickstats
 
+import "math"
+
 // Collector takes the stored parts that answer a query, in any order. It keeps no reference to them.
 type Collector interface {
 	// AddPeriod takes the parts of an hour or a day.
@@ -162,5 +164,5 @@ func (p *part) campaignShare(campaign string, of Counts) (Counts, error) {
 	r := reader{rest: p.campaigns}
 	campaigns.mergeFrom(&r, roomOf(Campaign))
 	share := float64(of.Clicks) / float64(sum(p.buckets).Clicks)
-	return Counts{Clicks: int64(share * float64(campaigns.clicks(campaign)))}, r.err()
+	return Counts{Clicks: int64(math.Round(share * float64(campaigns.clicks(campaign))))}, r.err()
 }
