@@ -196,11 +196,13 @@ func TestLinksAreLookedAtOnceForAbout24HoursWithClicks(t *testing.T) {
 func TestGroupsGetTheirClicksAndBotsAndAreQueued(t *testing.T) {
 	counters := openCounters(t)
 	compactor, branded := NewCompactor(counters, quiet), link.Ref{Domain: "go.example", Code: "a"}
-	clicks := []click.Click{clickAt(1, branded, "Googlebot/2.1"), clickAt(1, branded, "curl/8.0"), clickAt(1, sale, "curl/8.0")}
+	clicks := []click.Click{clickAt(1, branded, crawler), clickAt(1, branded, "curl/8.0"), clickAt(1, sale, "curl/8.0")}
 	for i, campaign := range []string{"spring", "spring", ""} {
 		clicks[i].Workspace, clicks[i].Campaign = "w", campaign
 	}
-	check(t, newCounter(counters, compactor).Apply(t.Context(), stream.Batch{Shard: "s", Position: "1", Clicks: clicks}))
+	if err := newCounter(counters, compactor).Apply(t.Context(), stream.Batch{Shard: "s", Position: "1", Clicks: clicks}); err != nil {
+		t.Fatal(err)
+	}
 
 	queued := map[store.Subject]bool{}
 	for len(compactor.queue) > 0 {
@@ -208,7 +210,10 @@ func TestGroupsGetTheirClicksAndBotsAndAreQueued(t *testing.T) {
 	}
 	for _, group := range []store.Subject{store.CampaignSubject("w", "spring"), store.DomainSubject("w", branded.Domain)} {
 		report, err := counters.Read(t.Context(), group, clickstats.Query{AllTime: true})
-		if check(t, err); report.Audience.Counts != (clickstats.Counts{Clicks: 1, Bots: 1}) || !queued[group] {
+		if err != nil {
+			t.Fatal(err)
+		}
+		if report.Audience.Counts != (clickstats.Counts{Clicks: 1, Bots: 1}) || !queued[group] {
 			t.Errorf("%v has %v; queued: %v", group, report.Audience.Counts, queued[group])
 		}
 	}
