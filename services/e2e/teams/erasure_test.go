@@ -157,6 +157,15 @@ func TestErasureLeavesNoMarkerThroughAnOutageAndAKill(t *testing.T) {
 			tm.awaitClicks(t, l, 1)
 		}
 		doomed.awaitClicks(t, theirs, 1)
+		k.awaitOn(t, host, onOwnDomain.GetCode(), http.StatusFound, onOwnDomain.GetUrl())
+		k.edge.Get(t, onOwnDomain.GetCode(), on(host), userAgent("curl/8.0"))
+		statsOf := func(a api, query string) *kurzv1.Stats {
+			return decode(t, a.get(t, "/v1/stats?"+query), new(kurzv1.Stats))
+		}
+		eventually.True(t, "the clicks of the campaign and the domain", func() bool {
+			return statsOf(tm.api, "campaign="+linkMarker).GetClicks() == 2 && statsOf(doomed.api, "domain="+host).GetClicks() > 0
+		})
+		contains(t, "the workspace's campaigns", toJSON(statsOf(tm.api, "")), linkMarker)
 		doomed.awaitMisses(t, "", host+"/"+teamMarker+" 1 "+teamMarker)
 		tm.awaitAudit(t, "link.created", owned)
 		clicks := []string{"clicks of " + small.GetCode(), "clicks of " + large.GetCode(), "clicks of " + theirs.GetCode(), "clicks of " + doomed.id}
@@ -208,7 +217,10 @@ func TestErasureLeavesNoMarkerThroughAnOutageAndAKill(t *testing.T) {
 		after := k.restoredBackup(t)
 		nowhereIn(t, after, append(markers, "conversion-bookmarks/", "conversions/"+doomed.id, "reports/")...)
 		lacks(t, "the last backup's counts", strings.Join(storetext.Find(after, referrer), "\n"), clicks...)
+		lacks(t, "the last backup", after, "clicks of "+doomed.id)
 		tm.awaitClicks(t, large, 0)
+		equal(t, "the clicks of the purged links' campaign", statsOf(tm.api, "campaign="+linkMarker).GetClicks(), 0)
+		lacks(t, "the workspace's stats", toJSON(statsOf(tm.api, "")), linkMarker)
 		lacks(t, "the last replies", k.replies(t, tm.id, small, large, owned)+k.replies(t, "default"), markers...)
 		if k.split() {
 			lacks(t, "Redis", k.cached(t), markers...)
