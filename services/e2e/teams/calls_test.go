@@ -78,6 +78,8 @@ func callsAt(v target) []call {
 			call{linksRead, &kurzv1.GetLinkQrRequest{Code: l.code, Domain: l.domain}},
 			call{statsRead, &kurzv1.GetLinkStatsRequest{Code: l.code, Domain: l.domain}},
 			call{statsRead, &kurzv1.ExportStatsRequest{Code: l.code, Domain: l.domain}},
+			call{statsRead, &kurzv1.ListClicksRequest{Code: l.code, Domain: l.domain}},
+			call{statsRead, &kurzv1.ExportClicksRequest{Code: l.code, Domain: l.domain}},
 			call{statsRead, &kurzv1.WatchClicksRequest{Code: l.code, Domain: l.domain}},
 			call{linksWrite, &kurzv1.UpdateLinkRequest{Code: l.code, Domain: l.domain, Link: &kurzv1.LinkChanges{Url: elsewhere}}},
 			call{linksWrite, &kurzv1.DeleteLinkRequest{Code: l.code, Domain: l.domain}},

@@ -82,10 +82,13 @@ func (s *dependencies) args() []string {
 	}
 }
 
+// archive is the directory for the split services' raw clicks. `kurz serve` has its own.
+func (s *dependencies) archive() string { return s.blocklist + "-archive" }
+
 func (s *dependencies) dismantle() error {
 	s.scanner.Close()
 	s.cdn.Close()
-	return os.Remove(s.blocklist)
+	return errors.Join(os.Remove(s.blocklist), os.RemoveAll(s.archive()))
 }
 
 func (s *dependencies) addToBlocklist(t *testing.T, line string) {

@@ -55,6 +55,8 @@ func pageRequestsAt(v target) []pageRequest {
 		{rankViewer, "GET /link", link, "", 0},
 		{rankViewer, "GET /link/qr", link, "", 0},
 		{rankViewer, "GET /analytics", "", "", 0},
+		{rankViewer, "GET /analytics/clicks", link, "", 0},
+		{rankViewer, "GET /analytics/clicks/csv", link, "", 0},
 		{rankViewer, "GET /analytics/csv", link, "", 0},
 		{rankViewer, "GET /analytics/live", link, "", 0},
 		{rankViewer, "GET /analytics/misses", "", "", 0},

@@ -79,7 +79,7 @@ func (s *shape) startShared(ctx context.Context) (*kurz, error) {
 	if err != nil {
 		return nil, err
 	}
-	d, err := s.start(ctx, rig.SplitOptions{BaseURL: baseURL, Args: around.args()})
+	d, err := s.start(ctx, rig.SplitOptions{BaseURL: baseURL, Args: around.args(), Analytics: rig.Service{Args: []string{"--archive", around.archive()}}})
 	if err != nil {
 		return nil, errors.Join(err, around.dismantle())
 	}

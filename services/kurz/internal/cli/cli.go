@@ -31,6 +31,7 @@ type Commands struct {
 	Purge    purgeCommand    `cmd:"" help:"Erase links for good. Only their codes are kept."`
 	Tag      tagCommands     `cmd:"" aliases:"tags" help:"List, rename and merge tags."`
 	Stats    statsCommand    `cmd:"" help:"Chart the clicks of a link, or of the workspace."`
+	Clicks   clicksCommand   `cmd:"" help:"List single clicks, newest first, or export them."`
 	Report   reportCommands  `cmd:"" help:"Share the stats of a link, a campaign or a tag as a page that needs no sign-in."`
 	Watch    watchCommand    `cmd:"" help:"Print clicks as they happen."`
 	Misses   missesCommand   `cmd:"" help:"List the unknown paths that visitors ask for most."`

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 	"github.com/kurz-links/kurz/services/internal/api/rpc"
@@ -64,15 +65,23 @@ func (f clickFeed) serve(w http.ResponseWriter, r *http.Request, params map[stri
 	receiving.Wait()
 }
 
-// open returns once the subscription is active.
-func (f clickFeed) open(ctx context.Context, r *http.Request, params map[string]string) (kurzv1.ClickService_WatchClicksClient, error) {
-	req := &kurzv1.WatchClicksRequest{}
+// parseQuery fills req from the query, for a route that is not generated.
+func parseQuery(r *http.Request, req proto.Message) error {
 	err := r.ParseForm()
 	if err == nil {
 		err = strictQuery{}.Parse(req, r.Form, utilities.NewDoubleArray(nil))
 	}
 	if err != nil {
-		return nil, status.Error(codes.InvalidArgument, err.Error())
+		return status.Error(codes.InvalidArgument, err.Error())
+	}
+	return nil
+}
+
+// open returns once the subscription is active.
+func (f clickFeed) open(ctx context.Context, r *http.Request, params map[string]string) (kurzv1.ClickService_WatchClicksClient, error) {
+	req := &kurzv1.WatchClicksRequest{}
+	if err := parseQuery(r, req); err != nil {
+		return nil, err
 	}
 	if code, inPath := params["code"]; inPath {
 		req.Code = code

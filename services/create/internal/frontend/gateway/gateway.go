@@ -51,6 +51,7 @@ func New(api grpc.ClientConnInterface, bodies *Bodies, proxies []netip.Prefix, l
 		routes.RegisterAnalyticsServiceHandlerClient(context.Background(), mux, kurzv1.NewAnalyticsServiceClient(api)),
 		routes.RegisterReportServiceHandlerClient(context.Background(), mux, kurzv1.NewReportServiceClient(api)),
 		routes.RegisterConversionServiceHandlerClient(context.Background(), mux, kurzv1.NewConversionServiceClient(api)),
+		clickExport{kurzv1.NewAnalyticsServiceClient(api), errorsOut}.register(mux),
 		clickFeed{kurzv1.NewClickServiceClient(api), errorsOut}.register(mux),
 	)
 	// The gRPC metrics already count these calls, and HTTP metrics would take labels from the Host header.

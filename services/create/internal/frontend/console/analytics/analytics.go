@@ -18,6 +18,8 @@ var Templates embed.FS
 func Register(ctx context.Context, site *web.Site) error {
 	site.Handle("GET /analytics", auth.StatsRead, showOverview)
 	site.Handle("GET /analytics/csv", auth.StatsRead, downloadStats)
+	site.Handle("GET "+clicksPath, auth.StatsRead, showClicks)
+	site.Handle("GET "+clicksPath+"/csv", auth.StatsRead, downloadClicks)
 	site.Handle("GET /analytics/live", auth.StatsRead, func(r *web.Request) error { return streamClicks(ctx, r) })
 	return site.AddTemplates(Templates)
 }
