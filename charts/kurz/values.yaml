@@ -76,6 +76,7 @@ single:
   tmpSize: 4Gi
   persistence:
     # Besides links and counts, it holds up to 1 GiB of clicks, and 4 GiB more while the archive is down.
+    # The default archive of raw clicks takes up to a quarter of it, and at most 10 GiB.
     size: 20Gi
     # The cluster's default if empty.
     storageClass: ""

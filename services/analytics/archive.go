@@ -48,3 +48,8 @@ func (s *service) registeredDomains(ctx context.Context) ([]string, error) {
 	reply, err := peerv1.NewPeerServiceClient(s.Create).ListDomainNames(ctx, &peerv1.ListDomainNamesRequest{})
 	return reply.GetNames(), err
 }
+
+// CheckArchive decodes every file of an archive in a directory, and reports the damaged ones. It changes nothing.
+func CheckArchive(ctx context.Context, dir string, damaged func(path string, problem error)) error {
+	return archive.Check(ctx, dir, damaged)
+}

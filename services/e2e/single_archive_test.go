@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -68,4 +69,24 @@ func TestDuckDBCountsTheArchiveAsTheAPIDoes(t *testing.T) {
 	}
 	equal(t, "the archive's counts", archived, strings.Join(counted, "\n"))
 	equal(t, "the other columns", details, "Firefox,news.example,local,true,true,true,true")
+}
+
+func TestRawClicksAreOnByDefaultAndSayWhatTheyMissedWhileOff(t *testing.T) {
+	t.Parallel()
+	k, p := startSingle(t, rig.SingleOptions{})
+	l, clicks := k.newLink(t), 0
+	// visitAfterRestart returns the filtered stats, without white space.
+	visitAfterRestart := func(setting string) string {
+		t.Helper()
+		p.Env = append(p.Env, setting)
+		rigtest.Check(t, p.Restart(t.Context()))
+		k.edge.Get(t, l.Code)
+		clicks++
+		k.api.AwaitClicks(t, eventually.Timeout, l.Code, int64(clicks), 0)
+		return strings.Join(strings.Fields(k.api.Call(t, http.MethodGet, rigtest.LinkPath(l.Code)+"/stats?referrer=direct", "").Body), "")
+	}
+	contains(t, "a new directory", visitAfterRestart("KURZ_ARCHIVE="), `{"name":"direct","clicks":"1"}`, `"partial":false`)
+	contains(t, "under another host", visitAfterRestart("KURZ_BASE_URL=http://other.example"), `{"name":"direct","clicks":"2"}`, `"partial":false`)
+	contains(t, "while off", visitAfterRestart("KURZ_ARCHIVE=off"), `"code":9`, "--archive")
+	contains(t, "on again", visitAfterRestart("KURZ_ARCHIVE="), `{"name":"direct","clicks":"3"}`, `"partial":true`, "wasnoton")
 }

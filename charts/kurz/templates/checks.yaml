@@ -76,7 +76,8 @@
   {{- end }}
   {{- range $flag, $writer := dict "archive" "analytics" "backup-to" "create" }}
     {{- $place := get $flags $flag }}
-    {{- if and $place (has $part (list "single" $writer)) }}
+    {{- $isSwitch := and (eq $flag "archive") (has (toString $place) (ternary (list "off") (list "off" "on" "true") $split)) }}
+    {{- if and $place (not $isSwitch) (has $part (list "single" $writer)) }}
       {{- $kept := or (hasPrefix "s3://" $place) (and (not $split) (hasPrefix "/data/" $place)) }}
       {{- range concat $v.volumeMounts ($own.volumeMounts | default list) }}
         {{- $kept = or $kept (hasPrefix (print (clean .mountPath) "/") (print $place "/")) }}

@@ -44,6 +44,8 @@ func start(t *testing.T) (eu, us region) {
 		t.Fatal(provisioned.Stderr)
 	}
 
+	// The regions share one archive, in which each must read only its own rows.
+	env = append(env, "KURZ_ARCHIVE="+t.TempDir())
 	open := func(name string) region {
 		r := region{dynamo: tables.Proxy()}
 		r.Process, err = rig.NewProcess(rig.Spec{
@@ -126,6 +128,8 @@ func TestTwoRegionsActAsOneAndOutlastACutOff(t *testing.T) {
 	for _, r := range []region{eu, us} {
 		r.api.AwaitClicks(t, eventually.Timeout, sale.Code, 3, 0)
 		r.shows(t, stats, map[string]int{`{"name":"us","clicks":"2"},{"name":"eu","clicks":"1"}`: 1, `"missing_regions":[]`: 1})
+		r.shows(t, stats+"?referrer=direct", map[string]int{`{"name":"us","clicks":"2"},{"name":"eu","clicks":"1"}`: 1, `"partial":false`: 1})
+		r.shows(t, "/v1/click-history", map[string]int{`"region":"us"`: 2, `"region":"eu"`: 1})
 		r.shows(t, "/v1/links?with_clicks=true", map[string]int{`"clicks":"3"`: 1})
 		r.shows(t, "/v1/misses", map[string]int{`"path":"/mistyped","visits":"3"`: 1, `"missing_regions":[]`: 1})
 	}
@@ -142,6 +146,7 @@ func TestTwoRegionsActAsOneAndOutlastACutOff(t *testing.T) {
 	eu.edge.Await(t, eventually.Timeout, "health/region", http.StatusOK, "")
 	rigtest.Check(t, us.Kill())
 	eu.shows(t, stats, map[string]int{`"missing_regions":["us"]`: 1})
+	eu.shows(t, "/v1/click-history", map[string]int{`"region":"us"`: 0, `"region":"eu"`: 1, `"missing_regions":["us"]`: 1, `"partial":true`: 1})
 	eu.shows(t, "/v1/misses", map[string]int{`"path":"/mistyped","visits":"1"`: 1, `"missing_regions":["us"]`: 1})
 	eu.shows(t, "/v1/misses.csv", map[string]int{"/mistyped,1,mistyped,us": 1})
 	if resp := eu.api.Call(t, http.MethodGet, "/v1/links:export", ""); resp.Status != http.StatusServiceUnavailable || !strings.Contains(resp.Body, "in us") {

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -14,8 +15,8 @@ import (
 
 const (
 	coverageID = "region"
-	// firstClickTimeout keeps a target that is down from delaying the first batch for long.
-	firstClickTimeout = 3 * time.Second
+	// listingTimeout keeps a target that is down from delaying the first batch for long.
+	listingTimeout = 3 * time.Second
 )
 
 // Coverage says which of a region's counted clicks the archive lacks. Its times are in Unix milliseconds.
@@ -66,11 +67,16 @@ func (a *Archive) begin(ctx context.Context) error {
 			stored.Value, err = a.firstCoverage(ctx)
 		case err == nil && !slices.Equal(old.Location, location[:]):
 			stored.Value = a.coverageOfFiles(ctx, Moved)
-			stored.Value.Gaps = slices.Concat(stored.Value.Gaps, old.Gaps)
+			for _, gap := range old.Gaps {
+				stored.Value.Gaps = withGap(stored.Value.Gaps, gap)
+			}
 		case err == nil:
 			stored.Value.Gaps = endGapsAt(old.Gaps, a.started.UnixMilli())
+			if a.wasEmptied(ctx) {
+				stored.Value.Gaps = withGap(stored.Value.Gaps, Gap{To: a.started.UnixMilli(), Cause: Damaged, Unsure: true})
+			}
 		}
-		if err == nil && (!slices.Equal(stored.Value.Gaps, old.Gaps) || stored.Value.Since != old.Since) {
+		if err == nil && (!slices.Equal(stored.Value.Gaps, old.Gaps) || !slices.Equal(old.Location, location[:])) {
 			stored.Value.Location = location[:]
 			_, err = coverageIn(a.opts.State).Save(ctx, stored)
 		}
@@ -81,6 +87,17 @@ func (a *Archive) begin(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// wasEmptied reports whether files have been written, and none is left. After an error it can't tell, and says no.
+func (a *Archive) wasEmptied(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, listingTimeout)
+	defer cancel()
+	if days, err := a.days(ctx); err != nil || len(days) > 0 {
+		return false
+	}
+	checkpoints, _ := a.readCheckpoints(ctx)
+	return slices.ContainsFunc(slices.Collect(maps.Values(checkpoints)), func(cp checkpoint) bool { return cp.Done != location{} })
 }
 
 func (a *Archive) firstCoverage(ctx context.Context) (Coverage, error) {
@@ -109,7 +126,7 @@ func (a *Archive) coverageOfFiles(ctx context.Context, cause Cause) Coverage {
 // firstClick returns the time of the first click in a file, or 0 if it finds none. After an error the coverage
 // only starts later than it could, so errors are ignored.
 func (a *Archive) firstClick(ctx context.Context) (first int64) {
-	ctx, cancel := context.WithTimeout(ctx, firstClickTimeout)
+	ctx, cancel := context.WithTimeout(ctx, listingTimeout)
 	defer cancel()
 	days, _ := a.days(ctx)
 	if len(days) == 0 {

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kurz-links/kurz/services/internal/base/envelope"
 	"github.com/kurz-links/kurz/services/internal/model/click"
 	"github.com/kurz-links/kurz/services/internal/store"
 )
@@ -83,11 +84,13 @@ func (l *GapLog) LeaveOut(ctx context.Context, clicks []click.Click, cause Cause
 }
 
 // add does nothing if the region has never had an archive, because its first coverage will start with a gap.
+// Nor does a damaged coverage stop the counting.
 func (l *GapLog) add(ctx context.Context, gap Gap) error {
 	ctx = store.UseDiskReserve(ctx)
 	for {
 		stored, err := l.coverage.Get(ctx, coverageID)
-		if errors.Is(err, store.ErrNotFound) || slices.ContainsFunc(stored.Value.Gaps, func(g Gap) bool { return g.includes(gap) }) {
+		if errors.Is(err, store.ErrNotFound) || errors.Is(err, envelope.ErrDamaged) ||
+			slices.ContainsFunc(stored.Value.Gaps, func(g Gap) bool { return g.includes(gap) }) {
 			return nil
 		}
 		if err == nil {

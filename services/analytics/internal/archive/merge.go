@@ -149,9 +149,9 @@ func (a *Archive) carryOut(ctx context.Context, plan *store.Entry[mergePlan]) er
 	switch {
 	case err == nil:
 		f.notes = written.Notes
-	case isUnreadable(err):
-		return nil
-	case !errors.Is(err, fs.ErrNotExist):
+	case isUnreadable(err) && !slices.Equal(f.notes.Replaces[:min(len(f.notes.Replaces), len(plan.Value.Inputs))], plan.Value.Inputs):
+		return nil // The output is damaged, and can't be made again. It stays, so that queries report the loss.
+	case !isUnreadable(err) && !errors.Is(err, fs.ErrNotExist):
 		return err
 	default:
 		// This proves that the plan is still current, and so that its output was not merged away.

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/kurz-links/kurz/services/internal/base/envelope"
 	"github.com/kurz-links/kurz/services/internal/model/click"
 	"github.com/kurz-links/kurz/services/internal/model/link"
 	"github.com/kurz-links/kurz/services/internal/store"
@@ -105,7 +106,8 @@ func (a *Archive) register(ctx context.Context, shard string) error {
 	if a.stagedIn(shard) != nil {
 		return nil
 	}
-	if err := a.begin(ctx); err != nil {
+	// A damaged coverage fails the queries, but must not stop the counting.
+	if err := a.begin(ctx); err != nil && !errors.Is(err, envelope.ErrDamaged) {
 		return err
 	}
 	if _, err := a.checkpoints.Save(ctx, store.Entry[checkpoint]{ID: shard}); err != nil && !errors.Is(err, store.ErrConflict) {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"unsafe"
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress/zstd"
@@ -25,10 +24,15 @@ func Encode(t *Table, rows []int32, notes Notes) ([]byte, error) {
 	var data bytes.Buffer
 	w := parquet.NewWriter(&data, notes.schema(), parquet.Compression(codec),
 		parquet.KeyValueMetadata(versionKey, version), parquet.KeyValueMetadata(notesKey, string(notesJSON)))
+	columns := make([]fillFunc, len(schema.Fields()))
+	columns[timePosition], columns[botPosition], columns[visitorPosition] = t.fillTimes, t.fillBots, t.fillVisitors
+	for c := range TextColumns {
+		columns[c.position()] = t.Text[c].filler(c.position())
+	}
 	values := make([]parquet.Value, min(len(rows), GroupRows))
 	for group := range slices.Chunk(rows, GroupRows) {
 		for position, column := range w.ColumnWriters() {
-			fillValues(values, t, position, group)
+			columns[position](values, group)
 			if _, err := column.WriteRowValues(values[:len(group)]); err != nil {
 				return nil, fmt.Errorf("encode Parquet: %w", err)
 			}
@@ -41,44 +45,43 @@ func Encode(t *Table, rows []int32, notes Notes) ([]byte, error) {
 	return data.Bytes(), err
 }
 
-// fillValues sets a value for each of the rows, from the column at a position in the file.
-func fillValues(values []parquet.Value, t *Table, position int, rows []int32) {
-	switch position {
-	case timePosition:
-		for i, row := range rows {
-			values[i] = parquet.Int64Value(t.Time[row])
-		}
-	case botPosition:
-		for i, row := range rows {
-			values[i] = parquet.BooleanValue(t.Bot[row])
-		}
-	case visitorPosition:
-		for i, row := range rows {
-			values[i] = parquet.Value{}
-			if visitor := t.Visitor[row]; visitor != 0 {
-				values[i] = parquet.Int64Value(int64(visitor)).Level(0, 1, position)
-			}
-		}
-	default:
-		c := Workspace
-		for c.position() != position {
-			c++
-		}
-		optional := schema.Fields()[position].Optional()
-		for i, row := range rows {
-			switch name := t.Text[c].At(row); {
-			case !optional:
-				values[i] = textValue(name)
-			case name == "":
-				values[i] = parquet.Value{}
-			default:
-				values[i] = textValue(name).Level(0, 1, position)
-			}
+// fillFunc sets a value for each of the rows, from one column.
+type fillFunc func(values []parquet.Value, rows []int32)
+
+func (t *Table) fillTimes(values []parquet.Value, rows []int32) {
+	for i, row := range rows {
+		values[i] = parquet.Int64Value(t.Time[row])
+	}
+}
+
+func (t *Table) fillBots(values []parquet.Value, rows []int32) {
+	for i, row := range rows {
+		values[i] = parquet.BooleanValue(t.Bot[row])
+	}
+}
+
+func (t *Table) fillVisitors(values []parquet.Value, rows []int32) {
+	for i, row := range rows {
+		values[i] = parquet.Value{}
+		if visitor := t.Visitor[row]; visitor != 0 {
+			values[i] = parquet.Int64Value(int64(visitor)).Level(0, 1, visitorPosition)
 		}
 	}
 }
 
-// textValue does not copy s, which the writer only reads.
-func textValue(s string) parquet.Value {
-	return parquet.ByteArrayValue(unsafe.Slice(unsafe.StringData(s), len(s)))
+// filler converts each name once, for the column at that position in a file. The zero Value is NULL.
+func (t *Text) filler(position int) fillFunc {
+	names, optional := make([]parquet.Value, len(t.Names)), schema.Fields()[position].Optional()
+	for i, name := range t.Names {
+		if !optional {
+			names[i] = parquet.ByteArrayValue([]byte(name))
+		} else if name != "" {
+			names[i] = parquet.ByteArrayValue([]byte(name)).Level(0, 1, position)
+		}
+	}
+	return func(values []parquet.Value, rows []int32) {
+		for i, row := range rows {
+			values[i] = names[t.Rows[row]]
+		}
+	}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/kurz-links/kurz/services/analytics/internal/archive"
+	"github.com/kurz-links/kurz/services/analytics/internal/clickfile"
 	"github.com/kurz-links/kurz/services/internal/model/clickquery"
 	"github.com/kurz-links/kurz/services/internal/model/clickstats"
 	"github.com/kurz-links/kurz/services/internal/store"
@@ -28,7 +29,7 @@ var reasons = map[archive.Cause]string{
 	archive.OverMaxSize: "the oldest raw clicks were deleted to limit the archive's size (--archive-max-size)",
 	archive.StagingFull: "the archive of raw clicks could not be written",
 	archive.DiskFull:    "the server's disk was nearly full",
-	archive.Damaged:     "some raw clicks were damaged",
+	archive.Damaged:     "some raw clicks were damaged or deleted",
 }
 
 // Coverage says how complete an answer is.
@@ -47,7 +48,6 @@ func (r *Reader) coverage(ctx context.Context, q Query) (Coverage, error) {
 	var c Coverage
 	from, now := stored.From(), time.Now()
 	for _, gap := range stored.Gaps {
-		gap.To = min(gap.To, now.UnixMilli())
 		if gap.To <= q.From || q.To <= gap.From {
 			continue
 		}
@@ -58,7 +58,7 @@ func (r *Reader) coverage(ctx context.Context, q Query) (Coverage, error) {
 			return Coverage{}, err
 		}
 		if missing {
-			from, c.Gaps = max(from, gap.To), append(c.Gaps, sentence(gap))
+			from, c.Gaps = max(from, gap.To), append(c.Gaps, sentence(gap, now))
 		}
 	}
 	c.From, c.Gaps = time.UnixMilli(min(from, now.UnixMilli())), slices.Compact(c.Gaps)
@@ -82,32 +82,61 @@ func wholeBuckets(from, to int64, now time.Time) clickstats.Span {
 // staged before it is counted, so one that arrives between the two reads can't seem to be missing.
 func (r *Reader) lacksClicks(ctx context.Context, links clickquery.Links, span clickstats.Span) (bool, error) {
 	links, counted, err := r.counted(ctx, links, span)
-	if err != nil || counted == 0 {
-		return false, err
+	if err != nil {
+		return false, fmt.Errorf("read click counts: %w", err)
 	}
-	var archived atomic.Int64
-	_, err = r.read(ctx, Query{Links: links, From: span.From.Time().UnixMilli(), To: span.To.Time().UnixMilli()}, func(s *scan) error {
-		archived.Store(0)
-		return s.runAll(ctx, func(m *matches) error {
-			archived.Add(int64(len(m.rows)))
-			return nil
-		})
+	if counted == 0 {
+		return false, nil
+	}
+	var archived int64
+	_, err = r.read(ctx, Query{Links: links, From: span.From.Time().UnixMilli(), To: span.To.Time().UnixMilli()}, func(s *scan) (err error) {
+		archived, err = s.count(ctx)
+		return err
 	})
-	return archived.Load() < counted, err
+	return archived < counted, err
 }
 
-// counted returns the clicks of people and bots that the counters have for links, or else for their whole
-// workspace. It returns which of the two.
-func (r *Reader) counted(ctx context.Context, links clickquery.Links, span clickstats.Span) (_ clickquery.Links, clicks int64, err error) {
-	subject := store.Subject{Workspace: links.Workspace}
-	if links.Kind == clickquery.OneLink {
-		subject = store.Subject{Link: links.Refs[0]}
-	} else {
-		links = clickquery.Links{Workspace: links.Workspace}
+// count returns how many clicks a query without a filter chooses. A row group that has nothing but the chosen
+// workspace's clicks in the window is not read. It may then count rows that are about to be erased.
+func (s *scan) count(ctx context.Context) (int64, error) {
+	var clicks atomic.Int64
+	s.skip = func(g *clickfile.Group) bool {
+		whole := s.Links.Kind == clickquery.Workspace && g.IsAll(clickfile.Workspace, s.Links.Workspace) && s.From <= g.First && g.Last < s.To
+		if whole {
+			clicks.Add(int64(g.Rows))
+		}
+		return whole
 	}
-	report, err := r.opts.Counters.Read(ctx, subject, clickstats.Query{Span: span})
+	err := s.runAll(ctx, func(m *matches) error {
+		clicks.Add(int64(len(m.rows)))
+		return nil
+	})
+	return clicks.Load(), err
+}
+
+// counted returns the clicks of people and bots that the counters have for links. If the counters can't tell
+// those of a domain, it returns the workspace's, and says so in its first result.
+func (r *Reader) counted(ctx context.Context, links clickquery.Links, span clickstats.Span) (_ clickquery.Links, clicks int64, err error) {
+	q, subject := clickstats.Query{Span: span, TopLinks: 1}, store.Subject{Workspace: links.Workspace}
+	switch links.Kind {
+	case clickquery.OneLink, clickquery.List:
+		list, err := r.opts.Counters.ReadLinks(ctx, links.Refs, clickstats.ListQuery{Query: q, CountsOnly: true})
+		for _, counts := range list.Counts {
+			clicks += counts.Clicks + counts.Bots
+		}
+		return links, clicks, err
+	case clickquery.Campaign:
+		subject = store.CampaignSubject(links.Workspace, links.Name)
+	case clickquery.Domain:
+		subject = store.DomainSubject(links.Workspace, links.Name)
+	case clickquery.Workspace:
+	}
+	report, err := r.opts.Counters.Read(ctx, subject, q)
 	if err != nil {
-		return links, 0, fmt.Errorf("read click counts: %w", err)
+		return links, 0, err
+	}
+	if links.Kind == clickquery.Domain && report.IncompleteBefore > span.From {
+		return r.counted(ctx, clickquery.Links{Workspace: links.Workspace}, span)
 	}
 	for _, b := range report.Buckets {
 		clicks += b.Counts.Clicks + b.Counts.Bots
@@ -115,11 +144,13 @@ func (r *Reader) counted(ctx context.Context, links clickquery.Links, span click
 	return links, clicks, nil
 }
 
-func sentence(gap archive.Gap) string {
+func sentence(gap archive.Gap, now time.Time) string {
 	format := func(at int64) string { return time.UnixMilli(at).UTC().Format("2006-01-02 15:04:05 UTC") }
 	when := "before " + format(gap.To)
-	if gap.From > 0 {
+	if gap.From > 0 && gap.To > now.UnixMilli() {
+		when = "since " + format(gap.From)
+	} else if gap.From > 0 {
 		when = "between " + format(gap.From) + " and " + format(gap.To)
 	}
-	return fmt.Sprintf("Clicks %s are missing here, because %s.", when, cmp.Or(reasons[gap.Cause], "the archive lacks them"))
+	return fmt.Sprintf("Some or all clicks %s are missing here, because %s.", when, cmp.Or(reasons[gap.Cause], "the archive lacks them"))
 }

@@ -78,7 +78,7 @@ func (s *scan) appendTasks(tasks []task, f *archive.File) []task {
 	adjacent := false
 	for i := range f.Footer.Groups {
 		g := &f.Footer.Groups[i]
-		if !s.mayMatch(g) {
+		if !s.mayMatch(g) || s.skip != nil && s.skip(g) {
 			adjacent = false
 			continue
 		}

@@ -37,6 +37,8 @@ type scan struct {
 	chooses func(ref link.Ref, campaign string) bool
 	// codes has the codes of the listed links, sorted.
 	codes []string
+	// skip, if set, is asked about each row group that may match, and can spare it from being read.
+	skip func(*clickfile.Group) bool
 	// earliest starts as From. A search for the newest clicks raises it once it has enough.
 	earliest atomic.Int64
 	// damaged is set if some clicks could not be read.

@@ -7,11 +7,9 @@ import (
 	"github.com/kurz-links/kurz/services/internal/server/datadir"
 )
 
-// The values of --archive that are no location.
-const (
-	ArchiveOn  = "on"
-	ArchiveOff = "off"
-)
+// archiveIsOn and archiveIsOff accept true and false too, because Helm reads a bare on or off as those.
+func (s *Settings) archiveIsOn() bool  { return s.Archive == "on" || s.Archive == "true" }
+func (s *Settings) archiveIsOff() bool { return s.Archive == "off" || s.Archive == "false" }
 
 // defaultArchiveBytes limits an archive in the data directory, unless a quarter of the disk is less.
 const defaultArchiveBytes = 10 << 30
@@ -33,9 +31,9 @@ func (s *Settings) ArchiveConfig() ArchiveConfig {
 	own := datadir.Archive(s.DataDir)
 	_, absent := os.Stat(own)
 	switch {
-	case s.Archive == ArchiveOff:
+	case s.archiveIsOff():
 		c.Location = ""
-	case s.Archive == ArchiveOn, s.Archive == "" && s.Store == StoreEmbedded && absent == nil:
+	case s.archiveIsOn(), s.Archive == "" && s.Store == StoreEmbedded && absent == nil:
 		c.Location, c.MaxBytes = own, defaultArchiveBytes
 		if quarter := datadir.DiskBytes(s.DataDir) / 4; quarter > 0 {
 			c.MaxBytes = min(c.MaxBytes, quarter)

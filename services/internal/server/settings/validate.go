@@ -69,7 +69,7 @@ func (s *Settings) Validate() error {
 	require(s.SafeBrowsingQuota >= 500, "safe-browsing-quota", "must be at least 500")
 	require(s.SafeBrowsingKey == "" || s.WebRiskKey == "", "web-risk-key", "can't be used with --safe-browsing-key; choose one")
 	require(s.CountryHeader == "" || awsName.MatchString(s.CountryHeader), "country-header", nameRule)
-	require(s.Archive != ArchiveOn || s.Store == StoreEmbedded, "archive", "can be on only with the embedded store; give a directory or a bucket that all instances share")
+	require(!s.archiveIsOn() || s.Store == StoreEmbedded, "archive", "can be on only with the embedded store; give a directory or a bucket that all instances share")
 	require(s.ArchiveScanLimit >= 1, "archive-scan-limit", "must be at least 1")
 	require(s.ArchiveRetention == 0 || s.ArchiveRetention >= 24*time.Hour, "archive-retention", "must be 0s, or at least 24h")
 	require(s.AuditRetention == 0 || s.AuditRetention >= time.Second, "audit-retention", "must be 0s, or at least 1s")

@@ -11,8 +11,10 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"syscall"
 
+	"github.com/kurz-links/kurz/services/analytics"
 	"github.com/kurz-links/kurz/services/create"
 	"github.com/kurz-links/kurz/services/internal/server/datadir"
 	"github.com/kurz-links/kurz/services/internal/store"
@@ -67,6 +69,13 @@ func (c *checkCommand) Run(ctx context.Context) (err error) {
 	}
 
 	report := checkReport{DamagedFiles: []damagedFile{}}
+	if err := analytics.CheckArchive(ctx, datadir.Archive(c.DataDir), func(path string, problem error) {
+		if !slices.ContainsFunc(others, func(p embedded.Problem) bool { return p.Path == path }) {
+			others = append(others, embedded.Problem{Path: path, Detail: "holds raw clicks that can't all be read; delete it: " + problem.Error()})
+		}
+	}); err != nil {
+		return err
+	}
 	for _, p := range append(offline.Problems, others...) {
 		report.DamagedFiles = append(report.DamagedFiles, damagedFile{p.Path, p.Detail})
 	}
