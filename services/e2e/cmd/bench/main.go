@@ -45,6 +45,7 @@ var sections = []section{
 	{name: "analytics", run: (*bench).analytics, fixed: true},
 	{name: "query", run: (*bench).query, fixed: true},
 	{name: "groups", run: (*bench).groups},
+	{name: "raw", run: (*bench).raw},
 	{name: "list", run: (*bench).list},
 	{name: "disk", run: (*bench).disk},
 	{name: "import", run: (*bench).transfer},

@@ -99,7 +99,7 @@ func (b *bench) startSingle(ctx context.Context, program, dataDir string) (*sing
 	start := time.Now()
 	p, err := rig.StartProcess(ctx, rig.Spec{
 		Name: "kurz", Program: program, Args: []string{"serve"}, Dir: b.dir,
-		Env: []string{"KURZ_DATA_DIR=" + dataDir, trustLoopback, fmt.Sprintf("KURZ_CACHE_SIZE=%dMiB", cacheMiB)},
+		Env: []string{"KURZ_DATA_DIR=" + dataDir, "KURZ_ARCHIVE=on", trustLoopback, fmt.Sprintf("KURZ_CACHE_SIZE=%dMiB", cacheMiB)},
 	})
 	if err != nil {
 		return nil, err
