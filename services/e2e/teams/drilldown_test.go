@@ -20,8 +20,8 @@ func TestClicksAreFilteredListedAndExported(t *testing.T) {
 			k.edge.Get(t, l.GetCode(), rigtest.Header{Name: "Referer", Value: "https://" + referrer + ".example/"})
 		}
 		eventually.Within(t, eventually.Timeout, func() error {
-			if n := decode(t, tm.get(t, "/v1/stats"), new(kurzv1.Stats)).GetClicks(); n != 4 {
-				return fmt.Errorf("%d clicks are counted", n)
+			if resp := tm.get(t, "/v1/stats"); resp.Status != http.StatusOK || decode(t, resp, new(kurzv1.Stats)).GetClicks() != 4 {
+				return fmt.Errorf("the stats are %s", resp)
 			}
 			return nil
 		})
