@@ -97,7 +97,11 @@ func findsLinks(t *testing.T, k *kurz, tm team, member linkOwner) {
 	search := "?q=" + url.QueryEscape(off.GetShortUrl())
 	awaitPage(t, viewer.Browser, "/"+search, "is in the bin , and can be restored for 30 days")
 	bin := awaitPage(t, viewer.Browser, "/bin"+search, "30 days left")
-	lacks(t, "a viewer's pages", list+bin.Body+viewer.Get(t, "/tags").Body, `"/bulk`, `type="checkbox"`, "/link/restore")
+	// A viewer selects links only to see their analytics.
+	equal(t, "a viewer's actions on a selection", strings.Count(list, `name="do"`), 1)
+	contains(t, "a viewer's list", list, `name="do" value="stats"`)
+	lacks(t, "a viewer's list", list, "/link/restore")
+	lacks(t, "a viewer's pages", bin.Body+viewer.Get(t, "/tags").Body, `"/bulk`, `type="checkbox"`, "/link/restore")
 }
 
 func changesSelectedRows(t *testing.T, tm team, member linkOwner, admin consoletest.Person) {
