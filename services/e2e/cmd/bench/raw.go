@@ -52,6 +52,10 @@ func (b *bench) raw(ctx context.Context) error {
 	}
 	from := timestamppb.New(start)
 	measure := func(work string, target float64, want int64, ask func() (int64, error)) error {
+		before, err := cpuTime(s.pid)
+		if err != nil {
+			return err
+		}
 		var times []float64
 		for range 1 + b.runs {
 			began := time.Now()
@@ -60,12 +64,13 @@ func (b *bench) raw(ctx context.Context) error {
 			}
 			times = append(times, millis(time.Since(began)))
 		}
-		r := row{work: work, kurz: number(median(times)) + " ms"}
+		after, err := cpuTime(s.pid)
+		r := row{work: work, kurz: number(median(times)) + " ms, " + number(millis(after-before)/float64(len(times))) + " ms of CPU"}
 		if target > 0 {
 			r.target, r.outcome = "≤ "+number(target)+" ms", outcome(median(times) <= target)
 		}
 		b.add(r)
-		return nil
+		return err
 	}
 
 	var all int64
