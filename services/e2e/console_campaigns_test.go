@@ -132,7 +132,7 @@ func (b reportTab) drillDown() {
 	}
 
 	b.Await(`document.querySelector("#single-clicks").search`, "campaign="+url.QueryEscape(campaign), "referrer=mail.example", "range=7d")
-	b.Submit(fmt.Sprintf(`#top-links [title="/%s"]`, first))
+	b.Submit(fmt.Sprintf(`#top-links [href*="code=%s"]`, first))
 	b.Await("location.pathname + location.search", "/link?", "range=7d")
 	b.totalIs(1)
 	b.Shows("[data-live-state]", "Listening")

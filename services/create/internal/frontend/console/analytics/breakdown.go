@@ -29,6 +29,8 @@ type breakdown struct {
 type share struct {
 	// Href is empty if the row leads nowhere.
 	Name, Href string
+	// Tooltip has a name that may be too long for its row.
+	Tooltip string
 	// Country is an ISO code, which the script turns into a name.
 	Country        string
 	Clicks         int64
@@ -92,7 +94,7 @@ func topLinksOf(stats *kurzv1.Stats, view *View) breakdown {
 func sharesOf(lines []*kurzv1.Share, view *View, narrow func(name string) View) []share {
 	shares := make([]share, len(lines))
 	for i, line := range lines {
-		shares[i] = share{Name: line.GetName(), Clicks: line.GetClicks()}
+		shares[i] = share{Name: line.GetName(), Tooltip: line.GetName(), Clicks: line.GetClicks()}
 		if view != nil && line.GetName() != clickquery.Other {
 			shares[i].Href = narrow(line.GetName()).URL()
 		}
