@@ -211,3 +211,22 @@ func TestDamagedFileDoesNotStopAPassButANewerOneDoes(t *testing.T) {
 	check(t, os.Remove(odd))
 	w.holds(t, b)
 }
+
+// The pass ends before the merged file exists, and the merging instance dies before it looks at the erasures again.
+func TestErasedClicksLeaveAMergedFileWhoseWriterDied(t *testing.T) {
+	w := newWorld(t)
+	first, second := batch("s", "1", 4), batch("s", "2", 4)
+	w.archive(t, first, second)
+	dying := w.instance(func(kind string, write func() error) error {
+		if kind != "put" {
+			return write()
+		}
+		first = w.erase(t, first, 0)
+		return errors.Join(eraseAfter(t, w.instance(plainly), 0), write(), errFault)
+	})
+	if err := mergeAll(t.Context(), dying); !errors.Is(err, errFault) {
+		t.Fatalf("the merge gave %v", err)
+	}
+	check(t, mergeAll(t.Context(), w.instance(plainly)))
+	w.holds(t, first, second)
+}

@@ -148,7 +148,15 @@ func (a *Archive) carryOut(ctx context.Context, plan *store.Entry[mergePlan]) er
 	_, written, _, err := a.get(ctx, f.folder, f.name)
 	switch {
 	case err == nil:
+		// Its writer may have died before put looked at the erasures again, and after a pass had listed the folder.
 		f.notes = written.Notes
+		found, err := a.hasErased(ctx, f.folder, f.name, erased)
+		if found {
+			err = a.rewrite(ctx, f.folder, f.name, erased)
+		}
+		if err != nil && !isUnreadable(err) {
+			return err
+		}
 	case isUnreadable(err) && !slices.Equal(f.notes.Replaces[:min(len(f.notes.Replaces), len(plan.Value.Inputs))], plan.Value.Inputs):
 		return nil // The output is damaged, and can't be made again. It stays, so that queries report the loss.
 	case !isUnreadable(err) && !errors.Is(err, fs.ErrNotExist):

@@ -19,9 +19,11 @@ func (p *pass) isErased(workspace string, ref link.Ref) bool {
 // eraseFromFile rewrites a file if it has erased clicks. It skips a damaged file, which would otherwise keep
 // the clicks in all later files.
 func (p *pass) eraseFromFile(ctx context.Context, folder, name string) error {
-	found, err := p.hasErased(ctx, folder, name)
+	found, err := p.hasErased(ctx, folder, name, p.isErased)
 	if found {
-		err = p.rewrite(ctx, folder, name)
+		p.rewriting.Lock()
+		defer p.rewriting.Unlock()
+		err = p.rewrite(ctx, folder, name, p.isErased)
 	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -39,8 +41,8 @@ func (p *pass) eraseFromFile(ctx context.Context, folder, name string) error {
 }
 
 // hasErased decodes only the columns that name a link.
-func (p *pass) hasErased(ctx context.Context, folder, name string) (bool, error) {
-	data, footer, domains, err := p.get(ctx, folder, name)
+func (a *Archive) hasErased(ctx context.Context, folder, name string, erased erasedTest) (bool, error) {
+	data, footer, domains, err := a.get(ctx, folder, name)
 	if err != nil {
 		return false, err
 	}
@@ -51,24 +53,23 @@ func (p *pass) hasErased(ctx context.Context, folder, name string) (bool, error)
 			return false, err
 		}
 		rows := clickfile.AppendRows(nil, footer.Groups[i].Rows)
-		if len(withoutErased(&d.Table, rows, domains, p.isErased)) < len(rows) {
+		if len(withoutErased(&d.Table, rows, domains, erased)) < len(rows) {
 			return true, nil
 		}
 	}
 	return false, nil
 }
 
-// rewrite reads the file again, because it may have been merged into another meanwhile.
-func (p *pass) rewrite(ctx context.Context, folder, name string) error {
-	p.rewriting.Lock()
-	defer p.rewriting.Unlock()
-	data, footer, domains, err := p.get(ctx, folder, name)
+// rewrite reads the file again, because it may have been merged into another meanwhile. The caller holds
+// a.rewriting.
+func (a *Archive) rewrite(ctx context.Context, folder, name string, erased erasedTest) error {
+	data, footer, domains, err := a.get(ctx, folder, name)
 	if err != nil {
 		return err
 	}
-	table := clickfile.NewBuilder(p.opts.Origin)
+	table := clickfile.NewBuilder(a.opts.Origin)
 	if err := table.AddFile(footer, data); err != nil {
 		return err
 	}
-	return p.put(ctx, draft{folder: folder, name: name, table: &table.Table, notes: footer.Notes, domains: domains}, p.isErased)
+	return a.put(ctx, draft{folder: folder, name: name, table: &table.Table, notes: footer.Notes, domains: domains}, erased)
 }
