@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -15,7 +16,7 @@ import (
 func Check(ctx context.Context, dir string, damaged func(path string, problem error)) error {
 	a := &Archive{opts: Options{Target: directory(dir)}}
 	days, err := a.days(ctx)
-	if err != nil {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	for _, day := range days {

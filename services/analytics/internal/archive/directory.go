@@ -92,7 +92,11 @@ func (d directory) DeleteOldVersions(context.Context, string, string) error {
 	return nil
 }
 
+// Folders fails if the directory is missing, because its files may come back, as when a volume is mounted again.
 func (d directory) Folders(context.Context) ([]string, error) {
+	if _, err := os.Stat(string(d)); err != nil {
+		return nil, err
+	}
 	return entries(string(d), fs.FileMode.IsDir)
 }
 

@@ -230,3 +230,21 @@ func TestErasedClicksLeaveAMergedFileWhoseWriterDied(t *testing.T) {
 	check(t, mergeAll(t.Context(), w.instance(plainly)))
 	w.holds(t, first, second)
 }
+
+func TestMissingDirectoryIsNotTakenForAnEmptyArchive(t *testing.T) {
+	w := newWorld(t)
+	b := batch("s", "1", 4)
+	w.archive(t, b)
+	b = w.erase(t, b, 0)
+	a, away := w.instance(plainly), filepath.Join(t.TempDir(), "away")
+	check(t, os.Rename(w.dir, away))
+	if err := a.Read(t.Context(), func(*View) error { return nil }); !errors.Is(err, ErrDown) {
+		t.Errorf("a read gave %v", err)
+	}
+	if err := eraseAfter(t, a, 0); err == nil {
+		t.Error("the pass succeeded")
+	}
+	check(t, os.Rename(away, w.dir))
+	check(t, eraseAfter(t, a, time.Hour))
+	w.holds(t, b)
+}

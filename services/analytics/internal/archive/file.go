@@ -98,7 +98,7 @@ func (a *Archive) ownFiles(ctx context.Context, folder string) ([]FileInfo, erro
 	files, err := a.opts.Target.Files(ctx, folder)
 	files = slices.DeleteFunc(files, func(f FileInfo) bool { return !ownFile.MatchString(f.Name) })
 	slices.SortFunc(files, func(x, y FileInfo) int { return strings.Compare(x.Name, y.Name) })
-	return files, err
+	return files, asDown(err)
 }
 
 func namesOf(files []FileInfo) []string {

@@ -66,7 +66,7 @@ func (a *Archive) days(ctx context.Context) (days []Day, err error) {
 			days = append(days, Day{Start: start.UnixMilli(), End: start.Add(dayLength).UnixMilli(), folder: folder})
 		}
 	}
-	return days, err
+	return days, asDown(err)
 }
 
 // listWhole is ownFiles for a caller that must not miss a click. A listing is not atomic, so one that overlaps a
@@ -122,7 +122,7 @@ func (a *Archive) open(ctx context.Context, folder string, listed []FileInfo) (f
 
 func (a *Archive) readFooter(ctx context.Context, f *File) error {
 	footer, err := clickfile.Open(f.Size, func(dst []byte, offset int64) error {
-		return a.opts.Target.ReadAt(ctx, f.folder, f.FileInfo, dst, offset)
+		return asDown(a.opts.Target.ReadAt(ctx, f.folder, f.FileInfo, dst, offset))
 	})
 	if isUnreadable(err) {
 		a.reportUnreadable(f.Path(), err)

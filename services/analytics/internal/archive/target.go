@@ -3,6 +3,7 @@ package archive
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 
 	"github.com/kurz-links/kurz/services/internal/base/awsconfig"
@@ -11,6 +12,17 @@ import (
 
 // errChanged means that a file was replaced or deleted after it was listed.
 var errChanged = errors.New("the archive's files changed while they were read")
+
+// ErrDown means that the directory or the bucket could not be listed or read.
+var ErrDown = errors.New("the archive of raw clicks can't be read")
+
+// asDown makes a Target's failure wrap ErrDown.
+func asDown(err error) error {
+	if err == nil || errors.Is(err, errChanged) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", ErrDown, err)
+}
 
 // FileInfo is a file as it was listed.
 type FileInfo struct {

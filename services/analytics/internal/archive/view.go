@@ -58,6 +58,9 @@ func (a *Archive) Read(ctx context.Context, read func(*View) error) error {
 		if err == nil {
 			err = read(v)
 		}
+		if errors.Is(err, ErrDown) && ctx.Err() == nil {
+			a.opts.Log.Warn("a question about raw clicks failed", "error", err)
+		}
 		if !errors.Is(err, errChanged) {
 			return err
 		}
@@ -229,7 +232,7 @@ func isUnfinished(f *File, checkpoints map[string]checkpoint) bool {
 
 // ReadAt fills dst from an offset in a file.
 func (v *View) ReadAt(ctx context.Context, f *File, dst []byte, offset int64) error {
-	return v.archive.opts.Target.ReadAt(ctx, f.folder, f.FileInfo, dst, offset)
+	return asDown(v.archive.opts.Target.ReadAt(ctx, f.folder, f.FileInfo, dst, offset))
 }
 
 // ReportDamage logs that some rows of a file could not be decoded.

@@ -133,5 +133,8 @@ func rawStatus(err error) error {
 	if errors.Is(err, rawclicks.ErrBusy) || errors.Is(err, archive.ErrBehind) {
 		return rpc.Exhausted(err.Error()+"; try again in a second", time.Second)
 	}
+	if errors.Is(err, archive.ErrDown) {
+		return status.Errorf(codes.Unavailable, "%s, and the server's log says why; try again later, or ask for stats without a filter", archive.ErrDown)
+	}
 	return err
 }
