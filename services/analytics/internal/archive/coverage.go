@@ -55,6 +55,23 @@ func (a *Archive) Coverage(ctx context.Context) (Coverage, error) {
 	return stored.Value, nil
 }
 
+// FilesFrom returns a time before which no file has a click, or 0 if no file was ever written. Unlike Coverage, it
+// also shows the deletions that this region did not make.
+func (a *Archive) FilesFrom(ctx context.Context) (from int64, err error) {
+	days, err := a.days(ctx)
+	if err != nil {
+		return 0, err
+	}
+	if len(days) > 0 {
+		return days[0].Start, nil
+	}
+	checkpoints, err := a.readCheckpoints(ctx)
+	for _, cp := range checkpoints {
+		from = max(from, cp.SealedAt.UnixMilli())
+	}
+	return from, err
+}
+
 // begin records that the archive is on, unless this instance has done so. It must come before the first checkpoint.
 func (a *Archive) begin(ctx context.Context) error {
 	ctx = store.UseDiskReserve(ctx)

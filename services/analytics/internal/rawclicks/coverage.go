@@ -40,30 +40,55 @@ type Coverage struct {
 	Gaps []string
 }
 
-func (r *Reader) coverage(ctx context.Context, q Query) (Coverage, error) {
+// coverage finds out what the answer to q lacks. A gap that may well lack nothing is checked only within the window
+// of part, because the check reads all its clicks.
+func (r *Reader) coverage(ctx context.Context, q, part Query) (Coverage, error) {
 	stored, err := r.opts.Archive.Coverage(ctx)
 	if err != nil {
 		return Coverage{}, err
 	}
 	var c Coverage
 	from, now := stored.From(), time.Now()
-	for _, gap := range stored.Gaps {
-		if gap.To <= q.From || q.To <= gap.From {
-			continue
+	check := func(gap archive.Gap, expected func(clickstats.Counts) int64) error {
+		within := q
+		if gap.Unsure {
+			within = part
 		}
-		missing, err := r.lacksClicks(ctx, q.Links, wholeBuckets(max(gap.From, q.From), min(gap.To, q.To), now))
+		start, end := max(gap.From, within.From), min(gap.To, within.To)
+		if start >= end {
+			return nil
+		}
+		missing, err := r.lacksClicks(ctx, q.Links, wholeBuckets(start, end, now), expected)
 		if _, tooMuch := errors.AsType[TooMuchWorkError](err); tooMuch {
-			missing = !gap.Unsure
-		} else if err != nil {
-			return Coverage{}, err
+			missing, err = !gap.Unsure, nil
 		}
 		if missing {
 			from, c.Gaps = max(from, gap.To), append(c.Gaps, sentence(gap, now))
+		}
+		return err
+	}
+	for _, gap := range stored.Gaps {
+		if err := check(gap, peopleAndBots); err != nil {
+			return Coverage{}, err
+		}
+	}
+	// No gap is recorded if a person, a lifecycle rule or another region deletes the oldest days. A purge may
+	// delete them too, and on DynamoDB it leaves the link's bots in the counters. So only people are expected.
+	if len(c.Gaps) == 0 {
+		filesFrom, err := r.opts.Archive.FilesFrom(ctx)
+		if err == nil && filesFrom > stored.Since {
+			err = check(archive.Gap{To: filesFrom, Cause: archive.Damaged}, people)
+		}
+		if err != nil {
+			return Coverage{}, err
 		}
 	}
 	c.From, c.Gaps = time.UnixMilli(min(from, now.UnixMilli())), slices.Compact(c.Gaps)
 	return c, nil
 }
+
+func people(c clickstats.Counts) int64        { return c.Clicks }
+func peopleAndBots(c clickstats.Counts) int64 { return c.Clicks + c.Bots }
 
 // wholeBuckets widens a span of Unix milliseconds to one for which the counters are exact.
 func wholeBuckets(from, to int64, now time.Time) clickstats.Span {
@@ -78,13 +103,14 @@ func wholeBuckets(from, to int64, now time.Time) clickstats.Span {
 	return span
 }
 
-// lacksClicks reports whether the counters have more clicks of the links in span than the archive. A click is
-// staged before it is counted, so one that arrives between the two reads can't seem to be missing.
-func (r *Reader) lacksClicks(ctx context.Context, links clickquery.Links, span clickstats.Span) (bool, error) {
-	links, counted, err := r.counted(ctx, links, span)
+// lacksClicks reports whether the archive has fewer clicks of the links in span than expected makes of their counts.
+// A click is staged before it is counted, so one that arrives between the two reads can't seem to be missing.
+func (r *Reader) lacksClicks(ctx context.Context, links clickquery.Links, span clickstats.Span, expected func(clickstats.Counts) int64) (bool, error) {
+	links, counts, err := r.counted(ctx, links, span)
 	if err != nil {
 		return false, fmt.Errorf("read click counts: %w", err)
 	}
+	counted := expected(counts)
 	if counted == 0 {
 		return false, nil
 	}
@@ -114,17 +140,17 @@ func (s *scan) count(ctx context.Context) (int64, error) {
 	return clicks.Load(), err
 }
 
-// counted returns the clicks of people and bots that the counters have for links. If the counters can't tell
+// counted returns the counts that the counters have for links. If the counters can't tell
 // those of a domain, it returns the workspace's, and says so in its first result.
-func (r *Reader) counted(ctx context.Context, links clickquery.Links, span clickstats.Span) (_ clickquery.Links, clicks int64, err error) {
+func (r *Reader) counted(ctx context.Context, links clickquery.Links, span clickstats.Span) (_ clickquery.Links, sum clickstats.Counts, err error) {
 	q, subject := clickstats.Query{Span: span, TopLinks: 1}, store.Subject{Workspace: links.Workspace}
 	switch links.Kind {
 	case clickquery.OneLink, clickquery.List:
 		list, err := r.opts.Counters.ReadLinks(ctx, links.Refs, clickstats.ListQuery{Query: q, CountsOnly: true})
 		for _, counts := range list.Counts {
-			clicks += counts.Clicks + counts.Bots
+			sum = sum.Plus(counts)
 		}
-		return links, clicks, err
+		return links, sum, err
 	case clickquery.Campaign:
 		subject = store.CampaignSubject(links.Workspace, links.Name)
 	case clickquery.Domain:
@@ -133,15 +159,15 @@ func (r *Reader) counted(ctx context.Context, links clickquery.Links, span click
 	}
 	report, err := r.opts.Counters.Read(ctx, subject, q)
 	if err != nil {
-		return links, 0, err
+		return links, sum, err
 	}
 	if links.Kind == clickquery.Domain && report.IncompleteBefore > span.From {
 		return r.counted(ctx, clickquery.Links{Workspace: links.Workspace}, span)
 	}
 	for _, b := range report.Buckets {
-		clicks += b.Counts.Clicks + b.Counts.Bots
+		sum = sum.Plus(b.Counts)
 	}
-	return links, clicks, nil
+	return links, sum, nil
 }
 
 func sentence(gap archive.Gap, now time.Time) string {

@@ -24,7 +24,8 @@ const searchTime = 3 * time.Second
 // List returns the first limit clicks that q chooses from start on. It reads only as far back as it must. At the
 // limit on work it ends the page early, so every click can be reached however large the archive is.
 func (r *Reader) List(ctx context.Context, q Query, start Position, limit int) (page Page, coverage Coverage, err error) {
-	coverage, err = r.answer(ctx, q, func(s *scan) (err error) {
+	part := q
+	coverage, err = r.answer(ctx, q, &part, func(s *scan) (err error) {
 		s.To = min(s.To, start.At+1)
 		found := &search{scan: s, start: start, limit: limit}
 		if page.SearchedFrom, err = found.searchAll(ctx); err != nil {
@@ -32,6 +33,10 @@ func (r *Reader) List(ctx context.Context, q Query, start Position, limit int) (
 		}
 		found.trim()
 		page.Entries = found.entries
+		// The first page speaks for the whole list. If later ones did, a long export would read all files for each.
+		if start != Before(q.To) {
+			part.From, part.To = max(s.earliest.Load(), page.SearchedFrom), s.To
+		}
 		return nil
 	})
 	return page, coverage, err

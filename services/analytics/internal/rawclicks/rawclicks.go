@@ -70,8 +70,9 @@ func New(opts Options) *Reader {
 	return &Reader{opts: opts, queries: semaphore.NewWeighted(queriesAtATime), cores: semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0)))}
 }
 
-// answer calls read with a scan for q, perhaps more than once, and then finds out what the answer lacks.
-func (r *Reader) answer(ctx context.Context, q Query, read func(*scan) error) (Coverage, error) {
+// answer calls read with a scan for q, perhaps more than once, and then finds out what the answer lacks. part is q, unless
+// read narrows it to the window that it answers for.
+func (r *Reader) answer(ctx context.Context, q Query, part *Query, read func(*scan) error) (Coverage, error) {
 	waiting, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
 	if r.queries.Acquire(waiting, 1) != nil {
@@ -82,7 +83,7 @@ func (r *Reader) answer(ctx context.Context, q Query, read func(*scan) error) (C
 	if err != nil {
 		return Coverage{}, err
 	}
-	coverage, err := r.coverage(ctx, q)
+	coverage, err := r.coverage(ctx, q, *part)
 	if damaged {
 		coverage.Gaps = append(coverage.Gaps, damagedSentence)
 	}

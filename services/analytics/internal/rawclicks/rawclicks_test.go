@@ -153,6 +153,56 @@ func TestDamagedFileMakesAnAnswerPartial(t *testing.T) {
 	}
 }
 
+// A lifecycle rule, a person, or another region that shares the location may delete days, and records no gap.
+func TestDaysThatOthersDeleteMakeAnAnswerPartial(t *testing.T) {
+	r, now := newRegion(t, "north"), time.Now()
+	// The archive begins with the files that it finds, so its coverage starts three days ago.
+	earlier := newRegion(t, "north")
+	earlier.stage(t, clickOn("first", now.AddDate(0, 0, -3)))
+	earlier.flush(t)
+	r.dir = earlier.dir
+	r.start(t)
+	tomorrow := now.AddDate(0, 0, 1)
+	bot := clickOn("bot", tomorrow)
+	bot[0].Agent = "Twitterbot/1.0"
+	for _, clicks := range [][]click.Click{clickOn("old", tomorrow), bot, clickOn("new", now.AddDate(0, 0, 2))} {
+		r.stage(t, clicks)
+		r.count(t, clicks)
+	}
+	r.flush(t)
+	r.answers(t, allOfW1, 4, "")
+
+	days, err := filepath.Glob(filepath.Join(r.dir, "day=*"))
+	check(t, errors.Join(err, os.RemoveAll(days[0]), os.RemoveAll(days[1])))
+	r.answers(t, allOfW1, 1, "deleted")
+	r.answers(t, oneLink("new"), 1, "")
+	r.answers(t, oneLink("bot"), 0, "")
+}
+
+// An archive from the first release may lack any click, so checking it means reading it.
+func TestLaterPagesCheckOnlyTheirOwnPartOfAnArchiveWithNoHistory(t *testing.T) {
+	r, earlier := newRegion(t, "north"), newRegion(t, "north")
+	for day := range 6 {
+		clicks := clickOn("a", midnight.AddDate(0, 0, day))
+		if r.count(t, clicks); day != 1 {
+			earlier.stage(t, clicks)
+		}
+	}
+	earlier.flush(t)
+	r.dir = earlier.dir
+	r.start(t)
+	var partial []bool
+	for start := new(Before(math.MaxInt64)); start != nil; {
+		page, coverage, err := r.List(t.Context(), oneLink("a"), *start, 2)
+		check(t, err)
+		_, start = Join([]Page{page}, *start, 1)
+		partial = append(partial, len(coverage.Gaps) > 0)
+	}
+	if want := []bool{true, false, false, true, false}; !slices.Equal(partial, want) {
+		t.Errorf("the pages are partial: %v, want %v", partial, want)
+	}
+}
+
 // BenchmarkArchiveAClick stages clicks and writes them to files.
 func BenchmarkArchiveAClick(b *testing.B) {
 	r, clicks := newRegion(b, "north"), randomClicks(rand.New(rand.NewPCG(16, 3)), 50_000)

@@ -12,7 +12,7 @@ import (
 
 // Tally adds up the clicks that q chooses. Past a limit on work it fails with a TooMuchWorkError.
 func (r *Reader) Tally(ctx context.Context, q Query) (tally *clickstats.Tally, coverage Coverage, err error) {
-	coverage, err = r.answer(ctx, q, func(s *scan) error {
+	coverage, err = r.answer(ctx, q, &q, func(s *scan) error {
 		tally = &clickstats.Tally{}
 		var mu sync.Mutex
 		return s.runAll(ctx, func(m *matches) error {
