@@ -129,3 +129,24 @@ func TestTheEdgesOwnPagesPassOnTheReferrer(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyTheEdgesOwnPagesCanPassOnAReferrer(t *testing.T) {
+	const planted = "?kurz_from=https%3A%2F%2Fplanted.example"
+	s := newSite(t)
+	s.add("plain", link.Settings{URL: one, ForwardQuery: true})
+	s.add("locked", link.Settings{URL: one, PasswordHash: hashOf(t, "open")})
+	e := s.start(nil)
+
+	e.ask("GET /plain"+planted).is(302, one)
+	e.ask("GET /plain"+planted+"&x=1", "Referer: https://forum.example/c++", "Sec-Fetch-Site: cross-site").is(302, one+"?x=1")
+	e.ask("GET /plain+" + planted).hides("planted")
+	e.ask("GET /locked" + planted).hides("planted")
+	e.ask("GET /plain"+planted, "Sec-Fetch-Site: same-origin").is(302, one)
+
+	want := []string{"", "forum.example", "planted.example"}
+	for i, c := range e.wantClicks(len(want)) {
+		if c.Referrer != want[i] {
+			t.Errorf("click %d has the referrer %q, want %q", i, c.Referrer, want[i])
+		}
+	}
+}

@@ -21,7 +21,10 @@ func arrival(ctx *fasthttp.RequestCtx) (referer, query []byte) {
 	if rest, ok := bytes.CutPrefix(query, cameFromPrefix); ok {
 		var escaped []byte
 		escaped, query, _ = bytes.Cut(rest, []byte("&"))
-		referer = fasthttp.AppendUnquotedArg(nil, escaped)
+		// Otherwise anybody could publish a URL whose visitors count under a referrer of their choice.
+		if isFromOwnPage(ctx) {
+			referer = fasthttp.AppendUnquotedArg(nil, escaped)
+		}
 	}
 	if ctx.IsPost() {
 		if posted, ok := postedField(ctx, cameFrom); ok {
@@ -54,6 +57,11 @@ func continuePath(ctx *fasthttp.RequestCtx, code string) string {
 		path += "?" + cameFrom + "=" + url.QueryEscape(origin)
 	}
 	return path
+}
+
+// isFromOwnPage also asks Sec-Fetch-Site, because a proxy may rewrite the Host or tell browsers to send no Referer.
+func isFromOwnPage(ctx *fasthttp.RequestCtx) bool {
+	return isOnHost(ctx.Referer(), ctx.Host()) || string(ctx.Request.Header.Peek("Sec-Fetch-Site")) == "same-origin"
 }
 
 // isOwnPreview does not match other pages on host, because a proxy may serve a site beside the short links.
