@@ -39,23 +39,15 @@ func (r *ListReport) Merge(o ListReport) {
 
 // ListBuilder makes a ListReport of the stored parts of links. It is not safe for concurrent use.
 type ListBuilder struct {
-	query  ListQuery
-	report Report
-	counts []Counts
-	// days finds the report's buckets by their start. lastDay is the one that was used last.
-	days    map[Minute]*dayIndex
-	lastDay *dayIndex
-}
-
-type dayIndex struct {
-	start Minute
-	// buckets has, for each minute, the position of its bucket plus one.
-	buckets [Day]int32
+	query   ListQuery
+	report  Report
+	counts  []Counts
+	minutes minuteCounts
 }
 
 // NewListBuilder starts the answer to q for that many links.
 func NewListBuilder(q ListQuery, links int) *ListBuilder {
-	return &ListBuilder{query: q, report: Report{Covers: q.Span}, counts: make([]Counts, links), days: map[Minute]*dayIndex{}}
+	return &ListBuilder{query: q, report: Report{Covers: q.Span}, counts: make([]Counts, links)}
 }
 
 // Link returns the collector for the link with index i.
@@ -83,7 +75,7 @@ func (b *ListBuilder) AddDifference(i int, total, outside Parts) error {
 
 // Report returns the finished report. Do not use the ListBuilder afterwards.
 func (b *ListBuilder) Report() ListReport {
-	b.report.Buckets = sumByStart(b.report.Buckets)
+	b.report.Buckets = b.minutes.buckets()
 	return ListReport{Report: &b.report, Counts: b.counts}
 }
 
@@ -107,7 +99,7 @@ func (l listedLink) AddPeriod(parts Parts) error {
 			if l.query.holds(b.Start) {
 				inside = inside.Plus(b.Counts)
 				if !l.query.CountsOnly {
-					l.addBucket(b)
+					l.minutes.add(b.Start, b.Counts)
 				}
 			}
 		}
@@ -119,22 +111,6 @@ func (l listedLink) AddPeriod(parts Parts) error {
 		}
 		return l.add(p, inside)
 	})
-}
-
-func (b *ListBuilder) addBucket(bucket Bucket) {
-	if start := bucket.Start.Floor(Day); b.lastDay == nil || b.lastDay.start != start {
-		if b.days[start] == nil {
-			b.days[start] = &dayIndex{start: start}
-		}
-		b.lastDay = b.days[start]
-	}
-	at := &b.lastDay.buckets[bucket.Start-b.lastDay.start]
-	if *at == 0 {
-		b.report.Buckets = append(b.report.Buckets, Bucket{Start: bucket.Start})
-		*at = int32(len(b.report.Buckets))
-	}
-	counts := &b.report.Buckets[*at-1].Counts
-	*counts = counts.Plus(bucket.Counts)
 }
 
 // add takes a part, of which the query asks for the counts in wanted.

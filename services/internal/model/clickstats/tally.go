@@ -3,7 +3,6 @@ package clickstats
 import (
 	"encoding/binary"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/kurz-links/kurz/services/internal/base/envelope"
@@ -18,43 +17,24 @@ const (
 // Tally adds up single clicks. Unlike Parts it never drops a name, so its breakdowns are exact and its size has no
 // bound. The zero value is empty.
 type Tally struct {
-	// days has the counts of each minute, by the start of the day.
-	days     map[Minute]*[Day]Counts
+	minutes  minuteCounts
 	visitors sketch
 	shares   [dimensions][]Share
 	// indexes finds a name in shares.
 	indexes   [dimensions]map[string]int
 	nameBytes int
-
-	// lastDay spares a look-up for each click.
-	lastDay      *[Day]Counts
-	lastDayStart Minute
 }
 
 // AddClick adds a click to all but the breakdowns. visitor comes from VisitorHash.
 func (t *Tally) AddClick(m Minute, bot bool, visitor uint32) {
 	if bot {
-		t.at(m).Bots++
+		t.minutes.add(m, Counts{Bots: 1})
 		return
 	}
-	t.at(m).Clicks++
+	t.minutes.add(m, Counts{Clicks: 1})
 	if visitor != 0 {
 		t.visitors.add(visitor)
 	}
-}
-
-func (t *Tally) at(m Minute) *Counts {
-	if t.lastDay == nil || m < t.lastDayStart || m >= t.lastDayStart+Day {
-		if t.days == nil {
-			t.days = map[Minute]*[Day]Counts{}
-		}
-		t.lastDayStart = m.Floor(Day)
-		if t.lastDay = t.days[t.lastDayStart]; t.lastDay == nil {
-			t.lastDay = new([Day]Counts)
-			t.days[t.lastDayStart] = t.lastDay
-		}
-	}
-	return &t.lastDay[m-t.lastDayStart]
 }
 
 // AddShare adds people's clicks to a line of a breakdown. It keeps no reference to name, which must not be empty.
@@ -75,21 +55,10 @@ func (t *Tally) AddShare(d Dimension, name []byte, clicks int64) {
 // NameBytes is about how much the breakdowns add to Encode's result.
 func (t *Tally) NameBytes() int { return t.nameBytes }
 
-func (t *Tally) buckets() (buckets []Bucket) {
-	for _, start := range slices.Sorted(maps.Keys(t.days)) {
-		for m, counts := range t.days[start] {
-			if counts != (Counts{}) {
-				buckets = append(buckets, Bucket{Start: start + Minute(m), Counts: counts})
-			}
-		}
-	}
-	return buckets
-}
-
 // Report returns a report whose audience is all of t's clicks, and whose buckets are those in span. Do not use t
 // afterwards.
 func (t *Tally) Report(span Span) *Report {
-	buckets := t.buckets()
+	buckets := t.minutes.buckets()
 	r := &Report{Covers: span, Audience: Audience{Counts: sum(buckets), visitors: t.visitors}}
 	r.Buckets = slices.DeleteFunc(buckets, func(b Bucket) bool { return !span.holds(b.Start) })
 	for d, shares := range t.shares {
@@ -105,7 +74,7 @@ func (t *Tally) Report(span Span) *Report {
 // Encode returns t in an envelope: its buckets, its visitors, and then a list of names and clicks for each
 // dimension.
 func (t *Tally) Encode() []byte {
-	payload := t.visitors.appendTo(appendBuckets(nil, t.buckets()...))
+	payload := t.visitors.appendTo(appendBuckets(nil, t.minutes.buckets()...))
 	for _, shares := range t.shares {
 		payload = binary.AppendUvarint(payload, uint64(len(shares)))
 		for _, share := range shares {
@@ -123,8 +92,7 @@ func (t *Tally) AddEncoded(encoded []byte) error {
 	}
 	r := reader{rest: payload}
 	for _, b := range r.buckets(nil) {
-		counts := t.at(b.Start)
-		*counts = counts.Plus(b.Counts)
+		t.minutes.add(b.Start, b.Counts)
 	}
 	t.visitors.mergeFrom(&r)
 	for d := range dimensions {
