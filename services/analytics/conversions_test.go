@@ -2,6 +2,8 @@ package analytics
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,7 +15,9 @@ import (
 	"github.com/kurz-links/kurz/services/analytics/internal/conversions"
 	"github.com/kurz-links/kurz/services/internal/api/secrets"
 	"github.com/kurz-links/kurz/services/internal/model/clickid"
+	"github.com/kurz-links/kurz/services/internal/model/clickquery"
 	"github.com/kurz-links/kurz/services/internal/model/clickstats"
+	"github.com/kurz-links/kurz/services/internal/model/link"
 	"github.com/kurz-links/kurz/services/internal/store"
 )
 
@@ -37,9 +41,29 @@ func (unreadableDocuments) Range(context.Context, string, string, int) (store.Do
 func TestStatsSayWhenTheyLackTheirConversions(t *testing.T) {
 	down := conversions.New(store.Stores{Control: unreadableDocuments{}, State: unreadableDocuments{}}, discard)
 	stats := &kurzv1.Stats{Clicks: 7}
-	newConversionStats(down, discard).start(t.Context(), question{})(stats)
+	newConversionStats(down, discard).start(t.Context(), question{})(stats, false)
 	if stats.GetClicks() != 7 || !stats.GetPartial() || !strings.Contains(stats.GetNotes()[0], "Conversions") {
 		t.Errorf("got %v", stats)
+	}
+}
+
+func TestStatsThatLackClicksNameNoWinner(t *testing.T) {
+	const a, b = "https://a.example/", "https://b.example/"
+	stored, ref := conversions.New(openStores(t), discard), link.Ref{Code: "split"}
+	for n := range uint64(10) {
+		c := conversions.Conversion{Link: clickstats.LinkName(ref), Serial: n, Name: "sale"}
+		c.Digests[slices.Index(clickid.Dimensions[:], clickstats.Variant)] = clickid.Digest(clickstats.Variant, a)
+		_, err := stored.Add(t.Context(), "ours", conversions.Record{Conversion: c, Key: fmt.Sprint(n)})
+		check(t, err)
+	}
+	q := question{window: statsWindow{allTime: true}}
+	q.links.Links = clickquery.Links{Kind: clickquery.OneLink, Workspace: "ours", Refs: []link.Ref{ref}}
+	for lackClicks, winner := range map[bool]string{false: a, true: ""} {
+		stats := &kurzv1.Stats{Clicks: 60, Variants: []*kurzv1.Share{{Name: a, Clicks: 30}, {Name: b, Clicks: 30}}}
+		newConversionStats(stored, discard).start(t.Context(), q)(stats, lackClicks)
+		if stats.GetConversions() != 10 || stats.GetSplitTest().GetWinner() != winner || stats.GetPartial() != lackClicks {
+			t.Errorf("if clicks are lacking is %v: got %v", lackClicks, stats)
+		}
 	}
 }
 

@@ -166,7 +166,7 @@ func (s *statsServer) answer(ctx context.Context, reader *regions.Reader, q ques
 	stats.TopLinks, stats.RawClicksFrom = renderTopLinks(found.topLinks), rpc.Timestamp(found.rawFrom)
 	noteGaps(stats, found.gaps...)
 	noteGaps(stats, importGaps...)
-	addConversions(stats)
+	addConversions(stats, len(found.gaps) > 0 || len(reader.Missing()) > 0)
 	return stats, q.window, nil
 }
 

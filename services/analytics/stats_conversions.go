@@ -35,10 +35,10 @@ func newConversionStats(store *conversions.Store, log *slog.Logger) *conversionS
 }
 
 // start reads q's conversions while the caller reads its clicks. The function that it returns waits for them, and
-// adds them to stats that have their clicks.
-func (c *conversionStats) start(ctx context.Context, q question) (addTo func(*kurzv1.Stats)) {
+// adds them to stats that have their clicks. lackClicks says that some of those could not be read.
+func (c *conversionStats) start(ctx context.Context, q question) (addTo func(stats *kurzv1.Stats, lackClicks bool)) {
 	if c == nil {
-		return func(*kurzv1.Stats) {}
+		return func(*kurzv1.Stats, bool) {}
 	}
 	span := q.window.Span
 	if q.window.allTime {
@@ -53,7 +53,7 @@ func (c *conversionStats) start(ctx context.Context, q question) (addTo func(*ku
 		answer, err = c.store.Sum(ctx, conversions.Question{Links: q.links.Links, Filter: q.filter, Span: span})
 		done <- err
 	}()
-	return func(stats *kurzv1.Stats) {
+	return func(stats *kurzv1.Stats, lackClicks bool) {
 		if err := <-done; err != nil {
 			if ctx.Err() == nil {
 				c.warning.Do(func() { c.log.WarnContext(ctx, "stats are answered without their conversions", "error", err) })
@@ -66,6 +66,17 @@ func (c *conversionStats) start(ctx context.Context, q question) (addTo func(*ku
 				conversions.MaxRows/1_000_000, answer.CompleteFrom.Time().Format(time.RFC3339)))
 		}
 		renderConversions(stats, answer.Sums, q.links.Kind == clickquery.OneLink)
+		if lackClicks && stats.GetConversions() > 0 {
+			withholdVerdict(stats)
+		}
+	}
+}
+
+// withholdVerdict is for stats that lack some clicks. They still have those clicks' conversions, which are stored apart.
+func withholdVerdict(stats *kurzv1.Stats) {
+	noteGaps(stats, "Conversions include those of the clicks that are missing here, so their rates may be too high.")
+	if test := stats.GetSplitTest(); test != nil {
+		test.Winner, test.Verdict = "", "The variants are not compared, because some of their clicks are missing here."
 	}
 }
 
