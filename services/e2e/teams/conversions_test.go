@@ -64,7 +64,9 @@ func TestAConversionCountsOnceForItsClick(t *testing.T) {
 			Url: newURL(), TrackConversions: true, Campaign: "Spring", Tags: []string{"ads"}, Variants: []*kurzv1.Variant{{Url: variant, Weight: 1}},
 		})
 		other := tm.create(t, &newLink{Url: newURL(), TrackConversions: true})
-		sale := &newConversion{ClickId: k.clickID(t, split), Name: "sale", ExternalId: order, Amount: 1999, Currency: "eur"}
+		fromNews := k.clickID(t, split, rigtest.Header{Name: "Referer", Value: "https://News.example/story"},
+			rigtest.Header{Name: "User-Agent", Value: "Mozilla/5.0 (X11; Linux x86_64; rv:130.0) Gecko/20100101 Firefox/130.0"})
+		sale := &newConversion{ClickId: fromNews, Name: "sale", ExternalId: order, Amount: 1999, Currency: "eur"}
 		k.clickID(t, split)
 		tm.edit(t, split, `{"campaign":"Summer"}`)
 
@@ -97,6 +99,17 @@ func TestAConversionCountsOnceForItsClick(t *testing.T) {
 		equal(t, "another workspace", k.newTeam(t).conversionsAt(t, "/v1/stats?campaign=Spring"), none)
 
 		tm.awaitClicks(t, split, 2)
+		region := decode(t, tm.get(t, route(split, "/stats")), new(kurzv1.Stats)).GetRegions()[0].GetName()
+		for path, want := range map[string]string{
+			"/v1/stats?tag=ads&referrer=news.example&browser=firefox&system=Linux&device=desktop": ofSplit,
+			"/v1/stats?campaign=Spring&variant=" + url.QueryEscape(variant):                       ofSplit,
+			"/v1/stats?country=unknown&region=" + region + "&domain=" + ownHost:                   ofBoth,
+			"/v1/stats?referrer=direct&variant=unknown":                                           "1 of 1, 500 JPY",
+			route(split, "/stats?referrer=direct"):                                                none,
+		} {
+			equal(t, path, tm.conversionsAt(t, path), want)
+		}
+		equal(t, "a filtered rate", decode(t, tm.get(t, "/v1/stats?referrer=news.example"), new(kurzv1.Stats)).GetConversionRate(), 1)
 		contains(t, "the CSV", tm.get(t, route(split, "/stats.csv")).Body,
 			"visitors,conversions,converted_clicks,conversion_rate,rate_low,rate_high,currency,amount\n", "\nconversions,,,,,2,1,0.500000,,,,\n",
 			"\nrevenue,,,,,,,,,,EUR,1999\n", "\nname_conversions,'=sign-up,,,,1,", "\nvariant_conversions,"+variant+",,,,2,1,0.500000,0.094531,0.905469,,\n")
