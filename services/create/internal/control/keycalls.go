@@ -161,7 +161,8 @@ func requireScopes(caller auth.Caller, verb string, scopes []auth.Scope) error {
 			return status.Errorf(codes.PermissionDenied, "the role %s lacks the scope %s, so you can't %s a key that has it", caller.Role, scope, verb)
 		}
 		if !caller.Has(scope) {
-			return status.Errorf(codes.PermissionDenied, "this key lacks the scope %s, so it can't %s a key that has it", scope, verb)
+			return status.Errorf(codes.PermissionDenied,
+				"this key lacks the scope %s, so it can't %s a key that has it; a member with the role admin can, and so can the server's admin key", scope, verb)
 		}
 	}
 	return nil
