@@ -56,7 +56,7 @@ func TestKeyWorksUntilRevokedAndItsSecretIsKeptNowhere(t *testing.T) {
 func TestKeyNeitherCreatesNorRevokesAStrongerOne(t *testing.T) {
 	f := start(t)
 	w := f.newWorkspace()
-	strong, _ := f.newKey(w, auth.AllScopes()...)
+	strong, _ := f.newKey(w, auth.WorkspaceAdmin, auth.LinksRead, auth.LinksWrite)
 	weak, ctx := f.newKey(w, auth.WorkspaceAdmin, auth.LinksRead)
 	refused(t, errOf(f.CreateKey(ctx, &kurzv1.CreateKeyRequest{Scopes: []string{"links:read", "links:write"}})), codes.PermissionDenied, "links:write")
 	refused(t, errOf(f.RevokeKey(ctx, &kurzv1.RevokeKeyRequest{Id: strong.GetId()})), codes.PermissionDenied, "links:write")
