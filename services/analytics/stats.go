@@ -148,6 +148,7 @@ func (s *statsServer) answerAndCompare(ctx context.Context, q question, previous
 		return nil, err
 	}
 	stats.MissingRegions = reader.Missing()
+	stats.Partial = stats.GetPartial() || len(stats.GetMissingRegions()) > 0
 	return stats, nil
 }
 

@@ -235,8 +235,8 @@ func TestListOfBusyAndQuietLinksSumsToItsWindow(t *testing.T) {
 	r := newCountedRegion(t, "eu")
 	busy, quiet, flushed := link.Ref{Code: "busy"}, link.Ref{Code: "quiet"}, link.Ref{Code: "flushed"}
 	// The busy link's hour is merged, so its breakdowns can't be cut at the window's start.
-	for minute := range time.Duration(60) {
-		r.click(busy, "spring", (minute+1)*time.Minute, 100)
+	for minute := range 60 {
+		r.click(busy, "spring", time.Duration(minute+1)*time.Minute, 100)
 	}
 	for i := range r.batch.Hits {
 		r.batch.Hits[i].Point.Visitor = uint32(i + 1)

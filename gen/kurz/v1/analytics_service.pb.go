@@ -691,7 +691,7 @@ type Stats struct {
 	Revenue []*Revenue `protobuf:"bytes,23,rep,name=revenue,proto3" json:"revenue,omitempty"`
 	// In a filtered reply, the time from which the server has every raw click.
 	RawClicksFrom *timestamppb.Timestamp `protobuf:"bytes,24,opt,name=raw_clicks_from,json=rawClicksFrom,proto3" json:"raw_clicks_from,omitempty"`
-	// Whether a figure lacks something that was asked for. The notes say what.
+	// Whether a figure lacks something that was asked for. The notes or missing_regions say what.
 	Partial bool `protobuf:"varint,25,opt,name=partial,proto3" json:"partial,omitempty"`
 	// What a reader should know about these figures, in whole sentences.
 	Notes []string `protobuf:"bytes,26,rep,name=notes,proto3" json:"notes,omitempty"`

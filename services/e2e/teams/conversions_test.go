@@ -48,11 +48,11 @@ func (a api) conversionsAt(t *testing.T, path string) string {
 }
 
 func conversionsIn(stats *kurzv1.Stats) string {
-	text := fmt.Sprintf("%d of %d", stats.GetConversions(), stats.GetConvertedClicks())
+	parts := []string{fmt.Sprintf("%d of %d", stats.GetConversions(), stats.GetConvertedClicks())}
 	for _, r := range stats.GetRevenue() {
-		text += fmt.Sprintf(", %d %s", r.GetAmount(), r.GetCurrency())
+		parts = append(parts, fmt.Sprintf("%d %s", r.GetAmount(), r.GetCurrency()))
 	}
-	return text
+	return strings.Join(parts, ", ")
 }
 
 func TestAConversionCountsOnceForItsClick(t *testing.T) {

@@ -166,7 +166,7 @@ func TestErasureLeavesNoMarkerThroughAnOutageAndAKill(t *testing.T) {
 			return statsOf(tm.api, "campaign="+linkMarker).GetClicks() == 2 && statsOf(doomed.api, "domain="+host).GetClicks() > 0
 		})
 		contains(t, "the workspace's campaigns", toJSON(statsOf(tm.api, "")), linkMarker)
-		doomed.awaitMisses(t, "", host+"/"+teamMarker+" 1 "+teamMarker)
+		doomed.awaitMisses(t, host+"/"+teamMarker+" 1 "+teamMarker)
 		tm.awaitAudit(t, "link.created", owned)
 		clicks := []string{"clicks of " + small.GetCode(), "clicks of " + large.GetCode(), "clicks of " + theirs.GetCode(), "clicks of " + doomed.id}
 		before := k.restoredBackup(t)

@@ -30,10 +30,10 @@ func (a api) misses(t *testing.T, query string) (lines []string) {
 	return lines
 }
 
-func (a api) awaitMisses(t *testing.T, query string, want ...string) {
+func (a api) awaitMisses(t *testing.T, want ...string) {
 	t.Helper()
 	eventually.Within(t, eventually.Timeout, func() error {
-		if got := a.misses(t, query); !slices.Equal(got, want) {
+		if got := a.misses(t, ""); !slices.Equal(got, want) {
 			return fmt.Errorf("the unknown paths are %q, want %q", got, want)
 		}
 		return nil
@@ -65,7 +65,7 @@ func TestUnknownPathsAreListedForTheirOwner(t *testing.T) {
 			k.miss(t, host, path, times)
 		}
 		all := []string{host + "/sale 6 sale", host + "/SALE. 5 SALE", host + "/caf%C3%A9 4 café", host + "/a/b;=1+1 3", host + "/-x 2 -x", host + "/" + respelt + " 1"}
-		tm.awaitMisses(t, "", all...)
+		tm.awaitMisses(t, all...)
 		sameList(t, "the pages of two", tm.misses(t, "page_size=2&domain="+strings.ToUpper(host)), all)
 		sameList(t, "the admin's view of the workspace", k.admin.misses(t, "workspace_id="+tm.id), all)
 		sameList(t, "the list of a workspace that shares the domain", guest.misses(t, ""), nil)
@@ -110,7 +110,7 @@ func TestUnknownPathsOutlastAnOutageAndARestart(t *testing.T) {
 		for range 2 {
 			rigtest.Check(t, keeper.Start(t.Context()))
 			eventually.True(t, "an answer", func() bool { return k.admin.get(t, "/v1/misses").Status == http.StatusOK })
-			k.admin.awaitMisses(t, "", ownHost+"/sale 3 sale")
+			k.admin.awaitMisses(t, ownHost+"/sale 3 sale")
 			rigtest.Check(t, keeper.Kill())
 		}
 	})
@@ -123,7 +123,7 @@ func TestUnknownPathBecomesALinkInABrowser(t *testing.T) {
 	host, destination := tm.newDomain(t), newURL()
 	k.miss(t, host, "caf%C3%A9", 2)
 	k.miss(t, host, "&lt;b&gt;x", 1)
-	tm.awaitMisses(t, "", host+"/caf%C3%A9 2 café", host+"/&lt;b&gt;x 1")
+	tm.awaitMisses(t, host+"/caf%C3%A9 2 café", host+"/&lt;b&gt;x 1")
 
 	member := consoletest.Join(t, k.Deployment, tm.id, unique("member"), "member")
 	b := newPeopleTab(t, k)

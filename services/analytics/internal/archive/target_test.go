@@ -209,7 +209,7 @@ func TestBucket(t *testing.T) {
 		return data
 	})
 	if names, err := neighbour.Files(t.Context(), "raw data2/day=2026-01-01"); err != nil || len(names) != 1 {
-		t.Errorf("the neighbouring prefix has %q, error %v", names, err)
+		t.Errorf("the neighbouring prefix has %v, error %v", names, err)
 	}
 
 	t.Run("old versions of one file are deleted", func(t *testing.T) {

@@ -53,7 +53,7 @@ type View struct {
 // Read calls read with a View. If files are merged, rewritten or deleted under that, it calls read again with a
 // new one. read must return the View's errors.
 func (a *Archive) Read(ctx context.Context, read func(*View) error) error {
-	for attempt := range time.Duration(maxViews) {
+	for attempt := range maxViews {
 		v, err := a.newView(ctx)
 		if err == nil {
 			err = read(v)
@@ -64,7 +64,7 @@ func (a *Archive) Read(ctx context.Context, read func(*View) error) error {
 		if !errors.Is(err, errChanged) {
 			return err
 		}
-		if err := clock.Sleep(ctx, attempt*viewRetryPause); err != nil {
+		if err := clock.Sleep(ctx, time.Duration(attempt)*viewRetryPause); err != nil {
 			return err
 		}
 	}

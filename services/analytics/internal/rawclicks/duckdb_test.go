@@ -102,14 +102,15 @@ func TestRandomQueriesAgreeWithDuckDB(t *testing.T) {
 	r.stage(t, randomClicks(random, 5000))
 
 	var got []string
-	script := fmt.Sprintf(`CREATE TABLE clicks AS SELECT *, epoch_ms(time) AS ms, replace(domain, '%s', '') || '/' || code AS link FROM '%s';`,
+	var script strings.Builder
+	fmt.Fprintf(&script, `CREATE TABLE clicks AS SELECT *, epoch_ms(time) AS ms, replace(domain, '%s', '') || '/' || code AS link FROM '%s';`,
 		defaultHost, filepath.Join(r.dir, "day=*", "*.parquet"))
 	for number := range 40 {
 		q, where := randomQuery(random)
 		tally, _, err := r.Tally(t.Context(), q)
 		check(t, err)
 		got = append(got, linesOf(number, tally)...)
-		script += fmt.Sprintf(`
+		fmt.Fprintf(&script, `
 			CREATE OR REPLACE TABLE chosen AS FROM clicks WHERE %[2]s;
 			SELECT %[1]d, 'visitors', 'all', count(DISTINCT visitor) FROM chosen WHERE NOT bot;
 			SELECT %[1]d, 'minute ' || ms // 60000 AS m, count(*) FILTER (NOT bot), count(*) FILTER (bot) FROM chosen GROUP BY m;
@@ -120,7 +121,7 @@ func TestRandomQueriesAgreeWithDuckDB(t *testing.T) {
 	r.flush(t)
 
 	cmd := exec.CommandContext(t.Context(), duckdb, "-init", os.DevNull, "-batch", "-bail", "-list", "-separator", ",", "-noheader")
-	cmd.Stdin = strings.NewReader(script)
+	cmd.Stdin = strings.NewReader(script.String())
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v\n%.2000s", err, out)

@@ -24,7 +24,8 @@ var (
 // have sent it. So it holds no space, no control character and no invalid UTF-8.
 func Clean(buf *[MaxPath]byte, requested []byte) ([]byte, bool) {
 	const hex = "0123456789ABCDEF"
-	path := append(buf[:0], '/')
+	buf[0] = '/'
+	path := buf[:1]
 	for _, c := range bytes.TrimPrefix(requested, []byte("/")) {
 		switch printable := '!' <= c && c <= '~'; {
 		case printable && len(path)+1 <= MaxPath:

@@ -15,8 +15,12 @@ import (
 const backupDay = 20_000 * clickstats.Day
 
 var backupSubjects = []store.Subject{
-	{Link: link.Ref{Code: "Code"}}, {Link: link.Ref{Domain: "go.example:8080", Code: "a/b#c"}}, {Workspace: "team#1"},
-	store.CampaignSubject("team#1", "spring"), store.DomainSubject("team#1", "go.example:8080"), store.DomainSubject("team#1", "more.example"),
+	{Link: link.Ref{Code: "Code"}},
+	{Link: link.Ref{Domain: "go.example:8080", Code: "a/b#c"}},
+	{Workspace: "team#1"},
+	store.CampaignSubject("team#1", "spring"),
+	store.DomainSubject("team#1", "go.example:8080"),
+	store.DomainSubject("team#1", "more.example"),
 }
 
 // Backups checks the contract of store.Backups. It calls open three times.
