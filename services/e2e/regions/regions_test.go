@@ -145,7 +145,7 @@ func TestTwoRegionsActAsOneAndOutlastACutOff(t *testing.T) {
 	us.edge.Await(t, 0, "health/ready", http.StatusOK, "")
 	eu.edge.Await(t, eventually.Timeout, "health/region", http.StatusOK, "")
 	rigtest.Check(t, us.Kill())
-	eu.shows(t, stats, map[string]int{`"missing_regions":["us"]`: 1})
+	eu.shows(t, stats, map[string]int{`"missing_regions":["us"]`: 1, `"partial":true`: 1})
 	eu.shows(t, "/v1/click-history?page_size=1", map[string]int{`"region":"eu"`: 1, `"missing_regions":["us"]`: 1, `"partial":true`: 1})
 	eu.shows(t, "/v1/misses", map[string]int{`"path":"/mistyped","visits":"1"`: 1, `"missing_regions":["us"]`: 1})
 	eu.shows(t, "/v1/misses.csv", map[string]int{"/mistyped,1,mistyped,us": 1})
