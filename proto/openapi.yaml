@@ -108,6 +108,16 @@ openapiOptions:
               jsonSchema:
                 type: [STRING]
                 format: binary
+    - method: kurz.v1.AnalyticsService.ExportClicks
+      option:
+        produces: [text/csv, application/json]
+        responses:
+          "200":
+            description: The CSV file.
+            schema:
+              jsonSchema:
+                type: [STRING]
+                format: binary
     - method: kurz.v1.AnalyticsService.ExportMisses
       option:
         produces: [text/csv, application/json]
