@@ -34,11 +34,31 @@ var groupOrder = []apiGroup{
 	{tag: "LinkService", Name: "Links"},
 	{tag: "AnalyticsService", Name: "Analytics"},
 	{tag: "ConversionService", Name: "Conversions"},
+	{tag: "ReportService", Name: "Shared reports"},
 	{tag: "ClickService", Name: "Live clicks"},
 	{tag: "TransferService", Name: "Import and export"},
 	{tag: "ControlService", Name: "Workspaces, keys and domains"},
 	{tag: "MemberService", Name: "Members and invitations"},
 	{tag: "EventService", Name: "Webhooks and audit"},
+}
+
+// samples has the bodies of the examples, by operation id; any other is empty. The description does not say which fields are required.
+var samples = map[string]string{
+	"LinkService_CreateLink":             `{"url": "https://example.com/"}`,
+	"LinkService_UpdateLink":             `{"url": "https://example.com/"}`,
+	"LinkService_BlockLink":              `{"reason": "Phishing"}`,
+	"LinkService_BatchCreateLinks":       `{"links": [{"url": "https://example.com/"}]}`,
+	"LinkService_BatchUpdateLinks":       `{"links": [{"code": "CODE", "campaign": "spring"}]}`,
+	"LinkService_BatchDeleteLinks":       `{"links": [{"code": "CODE"}]}`,
+	"LinkService_HandOnLinks":            `{"from_owner_id": "USER_ID", "to_owner_id": "OTHER_USER_ID"}`,
+	"ConversionService_CreateConversion": `{"click_id": "KURZ_ID", "name": "sale", "external_id": "order-1042", "amount": 1999, "currency": "EUR"}`,
+	"ReportService_CreateReport":         `{"campaign": "spring"}`,
+	"ControlService_CreateWorkspace":     `{"name": "Marketing"}`,
+	"ControlService_CreateKey":           `{"name": "dashboard", "scopes": ["stats:read"]}`,
+	"ControlService_CreateDomain":        `{"host": "go.example.com"}`,
+	"MemberService_CreateInvitation":     `{"email": "editor@example.com", "role": "editor"}`,
+	"MemberService_UpdateMember":         `{"role": "editor"}`,
+	"EventService_CreateWebhook":         `{"url": "https://example.com/"}`,
 }
 
 type referencePage struct {
@@ -58,7 +78,7 @@ type apiCall struct {
 	ID, Method, Path, Summary, Description string
 	Parameters, Body                       []apiField
 	Returns                                apiField
-	// Sample is a body with the required fields.
+	// Sample is the body of the example. It is empty if the call takes none.
 	Sample string
 	// Media is the content type of a successful response. It is empty for JSON.
 	Media string
@@ -129,20 +149,7 @@ func (doc specification) call(method, route string, op operation) apiCall {
 			continue
 		}
 		call.Body = cmp.Or(doc.Definitions[path.Base(p.Schema.Ref)], p.Schema).fields()
-		var members []string
-		for _, f := range call.Body {
-			if f.Name == "url" || f.Required {
-				members = append(members, fmt.Sprintf("%q: %s", f.Name, sampleOf(f)))
-			}
-		}
-		call.Sample = "{" + strings.Join(members, ", ") + "}"
+		call.Sample = cmp.Or(samples[op.OperationID], "{}")
 	}
 	return call
-}
-
-func sampleOf(f apiField) string {
-	if f.Name == "url" {
-		return `"https://example.com/"`
-	}
-	return `"…"`
 }
