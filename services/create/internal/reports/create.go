@@ -60,7 +60,7 @@ func (s *Service) newReport(ctx context.Context, req *kurzv1.CreateReportRequest
 	if r.ExpiresAt, err = rpc.Time("expires_at", req.GetExpiresAt()); err != nil {
 		return r, err
 	}
-	if r.expired(now) {
+	if r.ended(now) {
 		return r, rpc.Invalid("expires_at", "must be in the future")
 	}
 	// The admin can act in a workspace that is suspended, but its reports would not open.
@@ -113,10 +113,16 @@ func (s *Service) add(ctx context.Context, e entry) (entry, error) {
 	stored := s.of(e.Value.Workspace)
 	e, err := stored.Save(ctx, e)
 	if errors.Is(err, store.ErrConflict) {
-		if e, err = stored.Get(ctx, e.ID); errors.Is(err, store.ErrNotFound) {
+		switch earlier, err := stored.Get(ctx, e.ID); {
+		case errors.Is(err, store.ErrNotFound):
 			return e, status.Error(codes.Aborted, "this request's report was revoked meanwhile; try again")
+		case err != nil || !earlier.Value.Revoked:
+			return earlier, err
+		default:
+			e.Token = earlier.Token
 		}
-		return e, err
+		// The new report takes the place of the revoked one.
+		e, err = stored.Save(ctx, e)
 	}
 	if err != nil {
 		return e, fmt.Errorf("store a report: %w", err)
@@ -133,15 +139,15 @@ func (s *Service) add(ctx context.Context, e entry) (entry, error) {
 	return e, err
 }
 
-// maxSwept limits how many expired reports one call removes, so that it stays quick.
+// maxSwept limits how many ended reports one call removes, so that it stays quick.
 const maxSwept = 20
 
-// countAndSweep counts a workspace's reports that have not expired, and removes some that have.
+// countAndSweep counts a workspace's reports that have not ended, and removes some that have.
 func (s *Service) countAndSweep(ctx context.Context, workspace string) (n int, err error) {
 	entries, err := s.all(ctx, workspace)
 	now, swept := s.options.Now(), 0
 	for i := range entries {
-		if !entries[i].Value.expired(now) {
+		if !entries[i].Value.ended(now) {
 			n++
 		} else if swept++; swept <= maxSwept {
 			err = cmp.Or(err, s.remove(ctx, &entries[i]))

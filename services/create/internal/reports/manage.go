@@ -48,7 +48,7 @@ func (s *Service) ListReports(ctx context.Context, req *kurzv1.ListReportsReques
 		return nil, err
 	}
 	now := s.options.Now()
-	entries = slices.DeleteFunc(entries, func(e entry) bool { return e.Value.expired(now) || position(&e) <= after })
+	entries = slices.DeleteFunc(entries, func(e entry) bool { return e.Value.ended(now) || position(&e) <= after })
 	slices.SortFunc(entries, func(a, b entry) int { return strings.Compare(position(&a), position(&b)) })
 
 	reply := new(kurzv1.ListReportsResponse)
@@ -78,16 +78,22 @@ func (s *Service) RevokeReport(ctx context.Context, req *kurzv1.RevokeReportRequ
 	caller := auth.CallerFromContext(ctx)
 	e, err := s.of(caller.Workspace).Get(ctx, req.GetId())
 	switch {
-	case errors.Is(err, store.ErrNotFound):
+	case errors.Is(err, store.ErrNotFound), e.Value.Revoked:
 		return nil, errNoSuchReport
 	case err != nil:
 		return nil, fmt.Errorf("read a report: %w", err)
 	case caller.OwnLinksOnly() && e.Value.CreatorUserID != caller.UserID:
 		return nil, status.Error(codes.PermissionDenied, "the role member can revoke only its own reports; ask an editor or an admin")
 	}
-	if err := s.remove(ctx, &e); err != nil {
-		return nil, err
+	// Deleting succeeds for each of several simultaneous calls, but only one of them can make this write.
+	e.Value.Revoked = true
+	if e, err = s.of(caller.Workspace).Save(store.UseDiskReserve(ctx), e); errors.Is(err, store.ErrConflict) {
+		return nil, errNoSuchReport
+	} else if err != nil {
+		return nil, fmt.Errorf("revoke a report: %w", err)
 	}
 	s.options.Audit(ctx, &kurzv1.AuditEvent{Type: "report.revoked", Actor: caller.Actor(), WorkspaceId: caller.Workspace, Before: auditState(&e)})
+	// The report has ended even if this fails, and countAndSweep then removes it.
+	_ = s.remove(ctx, &e)
 	return toMessage(&e), nil
 }

@@ -56,7 +56,7 @@ func (s *Service) Open(ctx context.Context, token string, reader netip.Addr) (*P
 		return nil, notSharedIfMissing(err)
 	}
 	r := &e.Value
-	if subtle.ConstantTimeCompare(r.TokenHash, hashToken(token)) != 1 || r.expired(s.options.Now()) {
+	if subtle.ConstantTimeCompare(r.TokenHash, hashToken(token)) != 1 || r.ended(s.options.Now()) {
 		return nil, ErrNotShared
 	}
 	// Only the right token is charged to the report, so that a stranger can't use up its readers' allowance.

@@ -70,6 +70,8 @@ type report struct {
 	CreatedAt time.Time `json:"created_at"`
 	// ExpiresAt is zero for never.
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	// Revoked is set from a revocation until the report is deleted, which is usually a moment later.
+	Revoked bool `json:"revoked,omitempty"`
 	// CreatedBy is the id of a key or a person. CreatorUserID is the person behind it, if there is one.
 	CreatedBy     string `json:"created_by"`
 	CreatorUserID string `json:"creator_user_id,omitempty"`
@@ -79,8 +81,9 @@ type entry = store.Entry[report]
 
 func (r *report) ref() link.Ref { return link.Ref{Domain: r.Domain, Code: r.Code} }
 
-func (r *report) expired(now time.Time) bool {
-	return !r.ExpiresAt.IsZero() && !now.Before(r.ExpiresAt)
+// ended reports whether r has been revoked or has expired.
+func (r *report) ended(now time.Time) bool {
+	return r.Revoked || !r.ExpiresAt.IsZero() && !now.Before(r.ExpiresAt)
 }
 
 func toMessage(e *entry) *kurzv1.Report {
@@ -104,7 +107,7 @@ func (s *Service) of(workspace string) store.Collection[report] {
 	return s.stored(hashWorkspace(workspace))
 }
 
-// all returns a workspace's reports, expired ones included.
+// all returns a workspace's reports, ended ones included.
 func (s *Service) all(ctx context.Context, workspace string) (entries []entry, err error) {
 	for e, err := range s.of(workspace).All(ctx) {
 		if err != nil {
@@ -127,7 +130,7 @@ func (s *Service) EraseWorkspace(ctx context.Context, workspace string) error {
 	return s.of(workspace).Clear(ctx)
 }
 
-// remove deletes e. A report is never rewritten, so after a conflict e is gone too.
+// remove deletes e. Only a revocation rewrites a report, so after a conflict e has ended too.
 func (s *Service) remove(ctx context.Context, e *entry) error {
 	if err := s.of(e.Value.Workspace).Delete(store.UseDiskReserve(ctx), *e); err != nil && !errors.Is(err, store.ErrConflict) {
 		return fmt.Errorf("remove a report: %w", err)
