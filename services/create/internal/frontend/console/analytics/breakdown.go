@@ -43,14 +43,19 @@ func breakdownsOf(stats *kurzv1.Stats, view *View) (cards []breakdown) {
 		cards = append(cards, topLinksOf(stats, view))
 	}
 	if len(stats.GetCampaigns()) > 0 {
-		card := newBreakdown("campaigns", "Campaigns", stats, sharesOf(stats.GetCampaigns(), view, func(name string) View {
-			return view.WithLinks(Links{Campaign: name})
+		card := newBreakdown("campaigns", "Campaigns", stats, sharesOf(stats.GetCampaigns(), view, func(name string) string {
+			return view.WithLinks(Links{Campaign: name}).URL()
 		}))
 		card.Hint = "A click counts for the campaign that its link had at the time."
 		cards = append(cards, card)
 	}
 	for _, d := range dimensions {
-		shares := sharesOf(d.shares(stats), view, func(name string) View { return view.withFilter(d, name) })
+		shares := sharesOf(d.shares(stats), view, func(name string) string {
+			if name == clickquery.Other {
+				return "" // It is a sum of many names.
+			}
+			return view.withFilter(d, name).URL()
+		})
 		// Most links have no variants, and a shared report has no regions.
 		if (d.id == clickstats.Variant || d.id == clickstats.Region) && len(shares) == 0 {
 			continue
@@ -90,13 +95,13 @@ func topLinksOf(stats *kurzv1.Stats, view *View) breakdown {
 	return card
 }
 
-// sharesOf calls narrow only if view is not nil. "other" is a sum of many names, so it leads nowhere.
-func sharesOf(lines []*kurzv1.Share, view *View, narrow func(name string) View) []share {
+// sharesOf calls href only if view is not nil.
+func sharesOf(lines []*kurzv1.Share, view *View, href func(name string) string) []share {
 	shares := make([]share, len(lines))
 	for i, line := range lines {
 		shares[i] = share{Name: line.GetName(), Tooltip: line.GetName(), Clicks: line.GetClicks()}
-		if view != nil && line.GetName() != clickquery.Other {
-			shares[i].Href = narrow(line.GetName()).URL()
+		if view != nil {
+			shares[i].Href = href(line.GetName())
 		}
 	}
 	return shares

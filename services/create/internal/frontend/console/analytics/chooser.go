@@ -3,9 +3,7 @@ package analytics
 import (
 	"net/url"
 
-	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 	"github.com/kurz-links/kurz/services/create/internal/frontend/console/web"
-	"github.com/kurz-links/kurz/services/internal/model/clickquery"
 )
 
 // chooser is the menu that chooses a group of links. Each way of choosing has a form of its own, because the API
@@ -29,14 +27,11 @@ func newChooser(r *web.Request, rep *Report) chooser {
 
 // campaignNames returns the campaigns that have clicks in the report, the busiest first.
 func (rep *Report) campaignNames() (names []string) {
-	var shares []*kurzv1.Share
-	if rep.Figures != nil {
-		shares = rep.Figures.Stats.GetCampaigns()
+	if rep.Figures == nil {
+		return nil
 	}
-	for _, s := range shares {
-		if s.GetName() != clickquery.Other {
-			names = append(names, s.GetName())
-		}
+	for _, s := range rep.Figures.Stats.GetCampaigns() {
+		names = append(names, s.GetName())
 	}
 	return names
 }

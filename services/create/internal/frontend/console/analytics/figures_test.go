@@ -73,6 +73,18 @@ func TestFiguresAloneSayWhatTheyLackAndLeadNowhere(t *testing.T) {
 	}
 }
 
+func TestCampaignNamedOtherIsLikeAnyCampaign(t *testing.T) {
+	r, stats := requestFor("/analytics"), sampleStats()
+	stats.Campaigns[0].Name = "other"
+	view, _ := ReadView(r)
+	page := render(t, &Report{View: view, Clock: r.Clock, Figures: newFigures(stats, r.Clock, &view)})
+	for _, want := range []string{`href="/analytics?campaign=other&`, `name="compare_campaigns" value="other"`} {
+		if !strings.Contains(page, want) {
+			t.Errorf("the page lacks %q", want)
+		}
+	}
+}
+
 func TestRowsLeadToNarrowerViews(t *testing.T) {
 	r := requestFor("/analytics?tag=sms&device=mobile&range=7d&compare_campaigns=autumn")
 	view, _ := ReadView(r)
