@@ -49,7 +49,7 @@ func (s *Service) ServeAPI(firstKey string, calls *rpc.Public) (api API, err err
 	options := console.Options{
 		API: self, Control: s.control, Others: rest, URL: config.ConsoleURL, Proxies: config.TrustedProxies, Log: p.Log, Now: time.Now,
 		Accounts: s.accounts, Reports: s.reports, Passwords: config.SignIn.Passwords, AuthHeader: config.SignIn.AuthHeader, Limiter: s.self.Rates,
-		ChooseLinks: s.peer.ChooseLinks,
+		ChooseLinks: s.peer.ChooseLinks, SumImportedClicks: s.imported.SumImportedClicks,
 	}
 	if config.SignIn.Provider.Issuer != "" {
 		options.Provider = sso.New(config.SignIn.Provider)

@@ -54,6 +54,7 @@ type Service struct {
 	accounts *accounts.Service
 	reports  *reports.Service
 	peer     *peerServer
+	imported *importedClicksServer
 	// listening is the URL of --api-addr, once it is open.
 	listening atomic.Pointer[string]
 }
@@ -118,7 +119,8 @@ func Register(ctx context.Context, p *process.Process, config Config, server *rp
 	s.peer = &peerServer{links: service, feed: changes, users: parts.Users, domains: parts.Domains}
 	peerv1.RegisterPeerServiceServer(server, s.peer)
 	peerv1.RegisterPathServiceServer(server, &pathServer{links: service})
-	peerv1.RegisterImportedClicksServiceServer(server, &importedClicksServer{counter: imported})
+	s.imported = &importedClicksServer{counter: imported}
+	peerv1.RegisterImportedClicksServiceServer(server, s.imported)
 
 	// The outbox may use the disk's reserve. Otherwise a delivery could not be recorded on a nearly full disk,
 	// and would be sent repeatedly.

@@ -3,9 +3,11 @@ package teams
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
+	"github.com/kurz-links/kurz/services/e2e/internal/consoletest"
 	"github.com/kurz-links/kurz/services/internal/testenv/eventually"
 )
 
@@ -50,6 +52,12 @@ func TestGroupsIncludeTheirImportedClicks(t *testing.T) {
 		k.hasImported(t, tm.api, "domain=sho.example", 301, 1)
 		k.hasImported(t, tm.api, "from=2020-01-01T00:00:00Z&interval=month", 0, 1)
 		k.hasImported(t, k.newTeam(t).api, "campaign=spring", 0, 0)
+		viewer := consoletest.Join(t, k.Deployment, tm.id, unique("viewer"), "viewer")
+		for query, want := range map[string]string{"": "321", "campaign=spring": "21", "domain=sho.example": "301"} {
+			eventually.True(t, "the last 30 days to mention the imported clicks of "+query, func() bool {
+				return strings.Contains(viewer.Get(t, "/analytics?"+query).Body, "all time also includes "+want+" clicks")
+			})
+		}
 
 		tm.edit(t, named(0), `{"campaign": "autumn"}`)
 		k.hasImported(t, tm.api, "campaign=autumn", 1, 0)

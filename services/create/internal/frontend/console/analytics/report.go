@@ -65,6 +65,7 @@ func newReport(r *web.Request, view View, problem web.FormError) *Report {
 		rep.Error, rep.RawClicksOff = web.FormErrorOf(err), status.Code(err) == codes.FailedPrecondition
 		return rep
 	}
+	mentionImported(r, view, stats)
 	rep.Figures = newFigures(stats, r.Clock, &rep.View)
 	if view.Period.includes(r.Clock.Now) {
 		rep.Figures.Live = liveURL(r, view)

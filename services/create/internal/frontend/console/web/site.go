@@ -53,6 +53,8 @@ type Options struct {
 	Control store.Documents
 	// ChooseLinks finds the links of a tag, a domain or a list of codes, as the stats do. It authorizes nothing.
 	ChooseLinks func(context.Context, *peerv1.ChooseLinksRequest) (*peerv1.ChooseLinksResponse, error)
+	// SumImportedClicks adds up the imported clicks of a workspace, a campaign or a domain. It authorizes nothing either.
+	SumImportedClicks func(context.Context, *peerv1.SumImportedClicksRequest) (*peerv1.SumImportedClicksResponse, error)
 	// Accounts signs people in. That has no API, because its callers have no key yet.
 	Accounts *accounts.Service
 	// Reports opens shared reports, whose readers have no key either.
