@@ -154,7 +154,7 @@ func (s *statsServer) answerAndCompare(ctx context.Context, q question, previous
 
 // answer returns q's stats, and the window that their series turned out to have.
 func (s *statsServer) answer(ctx context.Context, reader *regions.Reader, q question) (*kurzv1.Stats, statsWindow, error) {
-	addConversions := s.conversions.start(ctx, q)
+	addConversions, awaitImported := s.conversions.start(ctx, q), s.startImportedClicks(ctx, q)
 	found, err := s.readClicks(ctx, reader, q)
 	if err != nil {
 		return nil, q.window, err
@@ -162,7 +162,7 @@ func (s *statsServer) answer(ctx context.Context, reader *regions.Reader, q ques
 	if q.window, err = q.window.startAt(found.report.Buckets); err != nil {
 		return nil, q.window, err
 	}
-	imported, importGaps := s.importedClicks(ctx, q)
+	imported, importGaps := awaitImported()
 	stats := renderStats(q.window, found.report, imported)
 	stats.TopLinks, stats.RawClicksFrom = renderTopLinks(found.topLinks), rpc.Timestamp(found.rawFrom)
 	noteGaps(stats, found.gaps...)

@@ -2,10 +2,19 @@ package analytics
 
 import (
 	"context"
+	"sync"
 
 	"github.com/kurz-links/kurz/services/internal/gen/peerv1"
 	"github.com/kurz-links/kurz/services/internal/model/clickquery"
 )
+
+// startImportedClicks runs importedClicks while the caller reads the counted ones. The function that it returns waits
+// for the result.
+func (s *statsServer) startImportedClicks(ctx context.Context, q question) (await func() (int64, []string)) {
+	await = sync.OnceValues(func() (int64, []string) { return s.importedClicks(ctx, q) })
+	go await()
+	return await
+}
 
 // importedClicks returns the clicks that q's links were imported with, or a sentence that says why they are missing.
 func (s *statsServer) importedClicks(ctx context.Context, q question) (clicks int64, gaps []string) {
