@@ -10,8 +10,6 @@ import (
 	"time"
 
 	"google.golang.org/genproto/googleapis/api/httpbody"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/anypb"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -54,7 +52,7 @@ func (s *statsServer) ExportClicks(ctx context.Context, req *kurzv1.ExportClicks
 	}
 	// A file that lacked a region for some of its length could not say so.
 	if missing := page.GetMissingRegions(); len(missing) > 0 {
-		return nil, status.Errorf(codes.Unavailable, "the export would lack the clicks of a region that does not answer: %s", strings.Join(missing, ", "))
+		return nil, rpc.Unavailable(ctx, "the export would lack the clicks of a region that does not answer: "+strings.Join(missing, ", "))
 	}
 	data, err := clicksCSV(page.GetClicks(), req.GetPageToken() == "")
 	if err != nil {

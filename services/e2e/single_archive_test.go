@@ -90,3 +90,16 @@ func TestRawClicksAreOnByDefaultAndSayWhatTheyMissedWhileOff(t *testing.T) {
 	contains(t, "while off", visitAfterRestart("KURZ_ARCHIVE=off"), `"code":9`, "--archive")
 	contains(t, "on again", visitAfterRestart("KURZ_ARCHIVE="), `{"name":"direct","clicks":"3"}`, `"partial":true`, "wasnoton")
 }
+
+func TestFiltersSayThatTheArchiveIsDownWhileCountingGoesOn(t *testing.T) {
+	t.Parallel()
+	dir := filepath.Join(t.TempDir(), "clicks")
+	k, _ := startSingle(t, rig.SingleOptions{Args: []string{"--archive", dir}})
+	l := k.newLink(t)
+	rigtest.Check(t, os.Rename(dir, dir+".away"))
+	k.edge.Get(t, l.Code)
+	k.api.AwaitClicks(t, eventually.Timeout, l.Code, 1, 0)
+	reply := k.api.Call(t, http.MethodGet, "/v1/stats?referrer=direct", "")
+	contains(t, "the error", strings.Join(strings.Fields(reply.Body), ""), `"code":14`, `"message":"thearchiveofrawclicks`)
+	rigtest.Check(t, os.Rename(dir+".away", dir))
+}

@@ -92,7 +92,7 @@ func gatherRaw[T any](
 	answers, err := gather(ctx, s, rawTimeout, func() (a rawAnswer[T], err error) {
 		a.region = s.all.name
 		a.value, a.coverage, err = own()
-		return a, rawStatus(err)
+		return a, rawStatus(ctx, err)
 	}, func(ctx context.Context, region peerv1.RegionServiceClient) answer[rawAnswer[T]] {
 		value, reply, err := ask(ctx, region)
 		if status.Code(err) == codes.InvalidArgument {
@@ -125,7 +125,7 @@ func gatherRaw[T any](
 }
 
 // rawStatus turns the refusals of a rawclicks.Reader into statuses.
-func rawStatus(err error) error {
+func rawStatus(ctx context.Context, err error) error {
 	if tooMuch, ok := errors.AsType[rawclicks.TooMuchWorkError](err); ok {
 		return status.Errorf(codes.InvalidArgument,
 			"%s; ask a narrower question, with a shorter window or fewer links, or query the archive's files with DuckDB or Athena", tooMuch)
@@ -134,7 +134,7 @@ func rawStatus(err error) error {
 		return rpc.Exhausted(err.Error()+"; try again in a second", time.Second)
 	}
 	if errors.Is(err, archive.ErrDown) {
-		return status.Errorf(codes.Unavailable, "%s, and the server's log says why; try again later, or ask for stats without a filter", archive.ErrDown)
+		return rpc.Unavailable(ctx, archive.ErrDown.Error()+", and the server's log says why; try again later, or ask for stats without a filter")
 	}
 	return err
 }

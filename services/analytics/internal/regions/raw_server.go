@@ -23,7 +23,7 @@ func (s *regionServer) TallyRawClicks(ctx context.Context, req *peerv1.TallyRawC
 	}
 	tally, coverage, err := s.all.raw.Tally(ctx, q)
 	if err != nil {
-		return nil, rawStatus(err)
+		return nil, rawStatus(ctx, err)
 	}
 	return &peerv1.TallyRawClicksResponse{Region: s.all.name, Coverage: fromCoverage(coverage), Tally: tally.Encode()}, nil
 }
@@ -42,7 +42,7 @@ func (s *regionServer) ListRawClicks(ctx context.Context, req *peerv1.ListRawCli
 	}
 	page, coverage, err := s.all.raw.List(ctx, q, start, int(req.GetLimit()))
 	if err != nil {
-		return nil, rawStatus(err)
+		return nil, rawStatus(ctx, err)
 	}
 	reply := &peerv1.ListRawClicksResponse{Region: s.all.name, Coverage: fromCoverage(coverage), SearchedFrom: page.SearchedFrom}
 	for _, e := range page.Entries {

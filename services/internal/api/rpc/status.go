@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
@@ -49,6 +51,14 @@ func NoSuchLink(code string) error {
 // Exhausted returns the RESOURCE_EXHAUSTED error for a rate or quota, with when to try again.
 func Exhausted(message string, retryAfter time.Duration) error {
 	return retryable(codes.ResourceExhausted, message, retryAfter)
+}
+
+// Unavailable returns the UNAVAILABLE error for an outage that the handler has retried already, and asks gRPC not to
+// retry the call. After its last retry gRPC wraps an error, and the message would not reach the user as it is.
+func Unavailable(ctx context.Context, message string) error {
+	// This fails only outside a call, where nothing retries.
+	_ = grpc.SetTrailer(ctx, metadata.Pairs("grpc-retry-pushback-ms", "-1"))
+	return status.Error(codes.Unavailable, message)
 }
 
 func retryable(code codes.Code, message string, retryAfter time.Duration) error {
