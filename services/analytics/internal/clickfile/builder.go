@@ -2,6 +2,7 @@ package clickfile
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/kurz-links/kurz/services/internal/model/click"
 	"github.com/kurz-links/kurz/services/internal/model/useragent"
@@ -48,6 +49,9 @@ func (b *Builder) Add(c *click.Click) {
 		a = agent{d.Bot, b.index(Browser, d.Browser), b.index(System, d.System), b.index(Device, d.Device)}
 		b.agents[c.Agent] = a
 	}
+	if len(b.Time) == cap(b.Time) {
+		b.double()
+	}
 	b.Time, b.Bot, b.Visitor = append(b.Time, c.At), append(b.Bot, a.bot), append(b.Visitor, c.Visitor)
 	b.addIndex(Browser, a.browser)
 	b.addIndex(System, a.system)
@@ -60,6 +64,15 @@ func (b *Builder) Add(c *click.Click) {
 	b.addText(Region, b.origin.Region)
 	b.addText(Variant, c.Variant)
 	b.addText(Campaign, c.Campaign)
+}
+
+// double makes room for as many rows again. In append's smaller steps, a file's columns would be copied five times.
+func (b *Builder) double() {
+	n := len(b.Time)
+	b.Time, b.Bot, b.Visitor = slices.Grow(b.Time, n), slices.Grow(b.Bot, n), slices.Grow(b.Visitor, n)
+	for c := range TextColumns {
+		b.Text[c].Rows = slices.Grow(b.Text[c].Rows, n)
+	}
 }
 
 // AddTable adds all the rows of t.

@@ -22,8 +22,15 @@ func Encode(t *Table, rows []int32, notes Notes) ([]byte, error) {
 		return nil, err
 	}
 	var data bytes.Buffer
-	w := parquet.NewWriter(&data, notes.schema(), parquet.Compression(codec),
-		parquet.KeyValueMetadata(versionKey, version), parquet.KeyValueMetadata(notesKey, string(notesJSON)))
+	options := []parquet.WriterOption{
+		notes.schema(), parquet.Compression(codec), parquet.DataPageStatistics(false),
+		parquet.KeyValueMetadata(versionKey, version), parquet.KeyValueMetadata(notesKey, string(notesJSON)),
+	}
+	// These columns do not follow the order of the rows, so their bounds would rule out no row group.
+	for _, c := range []Column{Referrer, Country, Browser, System, Device, Variant} {
+		options = append(options, parquet.SkipPageBounds(schema.Fields()[c.position()].Name()))
+	}
+	w := parquet.NewWriter(&data, options...)
 	columns := make([]fillFunc, len(schema.Fields()))
 	columns[timePosition], columns[botPosition], columns[visitorPosition] = t.fillTimes, t.fillBots, t.fillVisitors
 	for c := range TextColumns {

@@ -127,6 +127,7 @@ func (f *File) parse(footer *Part, size int64) error {
 }
 
 // Bounds returns the least and the greatest value of a column, apart from NULL. If all are NULL, both are empty.
+// Only the columns Workspace, Domain, Code, Region and Campaign have bounds.
 func (g *Group) Bounds(c Column) (least, greatest []byte) {
 	if c.position() >= len(g.chunks) {
 		return nil, nil
