@@ -149,7 +149,7 @@ func TestStatsLimits(t *testing.T) {
 		for _, c := range []struct{ query, word string }{
 			{window(from, from.Add(2001*time.Minute), "minute"), "2000"},
 			{window(from, from.Add(-time.Hour), "hour"), "from"},
-			{"interval=week", "interval"},
+			{"interval=year", "interval"},
 			{"from=yesterday", "from"},
 		} {
 			invalid(t, k.api.Call(t, http.MethodGet, rigtest.LinkPath(l.Code)+"/stats?"+c.query, ""), c.word)

@@ -87,6 +87,21 @@ func (a *account) provisionEverywhere(t *testing.T, s state) {
 	agree(t, "the provisioned region", describe(t, a.tables), "the module", plannedFacts(t, s, here))
 }
 
+// convertAndErase reports a conversion in a new workspace, and then erases its link and the workspace.
+func convertAndErase(t *testing.T, api *rigtest.REST, edge *rigtest.Edge) {
+	type created struct{ ID, Code string }
+	call := func(method, path, body string, want int) created {
+		return rigtest.Decode[created](t, api.Call(t, method, path, body), want)
+	}
+	id := call(http.MethodPost, "/v1/workspaces", `{"name": "shop"}`, http.StatusCreated).ID
+	code := call(http.MethodPost, "/v1/links", fmt.Sprintf(`{"url": "https://example.com/", "track_conversions": true, "workspace_id": %q}`, id), http.StatusCreated).Code
+	_, click, _ := strings.Cut(edge.Get(t, code).Location(), "kurz_id=")
+	call(http.MethodPost, "/v1/conversions", fmt.Sprintf(`{"click_id": %q, "name": "sale", "external_id": "1", "workspace_id": %q}`, click, id), http.StatusCreated)
+	call(http.MethodPost, "/v1/links/"+code+":purge", fmt.Sprintf(`{"workspace_id": %q}`, id), http.StatusOK)
+	call(http.MethodPatch, "/v1/workspaces/"+id, `{"suspended": true}`, http.StatusOK)
+	call(http.MethodDelete, "/v1/workspaces/"+id, "", http.StatusOK)
+}
+
 func TestServicesRunUnderTheirRolesAndUseAllOfThem(t *testing.T) {
 	t.Parallel()
 	s := mockPlan(t, "eventual")
@@ -116,8 +131,12 @@ func TestServicesRunUnderTheirRolesAndUseAllOfThem(t *testing.T) {
 	rigtest.Decode[json.RawMessage](t, api.Call(t, http.MethodGet, "/v1/links", ""), http.StatusOK)
 	kurz(t, []string{"KURZ_KEY=" + adminKey}, "backup", filepath.Join(t.TempDir(), "backup.kurz"), "--server", d.GRPC()[0])
 	a.awaitArchived(t, true)
+	if all, filtered := api.Stats(t, l.Code, ""), api.Stats(t, l.Code, "referrer=direct"); filtered.Clicks != all.Clicks {
+		t.Errorf("the archive in S3 has %d of the %d clicks", filtered.Clicks, all.Clicks)
+	}
 	rigtest.Decode[json.RawMessage](t, api.Call(t, http.MethodPost, "/v1/links/"+l.Code+":purge", "{}"), http.StatusOK)
 	a.awaitArchived(t, false)
+	convertAndErase(t, api, edge)
 
 	usedAll := func(but ...string) error {
 		if left := slices.DeleteFunc(a.unused(), func(p string) bool { return slices.Contains(but, p) }); len(left) > 0 {

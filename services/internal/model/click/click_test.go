@@ -85,6 +85,7 @@ func TestRecordsKeepTheirBoundAndEveryClick(t *testing.T) {
 		if label := func() string { return strings.Repeat("l", random.IntN(click.MaxLabel+1)) }; i%3 > 0 {
 			c := &clicks[i]
 			c.Visitor, c.Workspace, c.Referrer, c.Country, c.Variant = random.Uint64(), label(), label(), label(), label()
+			c.Campaign = label() + label()
 		}
 	}
 	for _, maxBytes := range []int{0, 2500, 25_000, 1 << 20} {
