@@ -38,6 +38,7 @@ type historyRequest interface {
 	GetCode() string
 	GetFrom() *timestamppb.Timestamp
 	GetTo() *timestamppb.Timestamp
+	GetAllTime() bool
 	GetPageToken() string
 }
 
@@ -94,6 +95,9 @@ func (s *statsServer) listClicks(ctx context.Context, req historyRequest, size i
 }
 
 func (s *statsServer) historyQuery(ctx context.Context, req historyRequest) (q rawclicks.Query, err error) {
+	if req.GetAllTime() && (req.GetFrom() != nil || req.GetTo() != nil) {
+		return q, errAllTimeWithWindow
+	}
 	if q.From, err = millisecondOf("from", req.GetFrom(), 0); err != nil {
 		return q, err
 	}

@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"strings"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-
 	"github.com/kurz-links/kurz/services/internal/api/auth"
+	"github.com/kurz-links/kurz/services/internal/api/rpc"
 	"github.com/kurz-links/kurz/services/internal/gen/peerv1"
 	"github.com/kurz-links/kurz/services/internal/model/click"
 	"github.com/kurz-links/kurz/services/internal/model/clickquery"
@@ -17,7 +15,11 @@ import (
 	"github.com/kurz-links/kurz/services/internal/model/link"
 )
 
-func invalid(message string) error { return status.Error(codes.InvalidArgument, message) }
+// invalid refuses a request. The message is a field's name, a colon and what is wrong with it.
+func invalid(message string) error {
+	field, problem, _ := strings.Cut(message, ": ")
+	return rpc.Invalid(field, problem)
+}
 
 // filterRequest is a request that can filter clicks.
 type filterRequest interface {

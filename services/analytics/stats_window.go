@@ -10,6 +10,8 @@ import (
 	"github.com/kurz-links/kurz/services/internal/model/clickstats"
 )
 
+var errAllTimeWithWindow = invalid("all_time: can't be combined with from or to")
+
 // windowRequest is a request for a series.
 type windowRequest interface {
 	GetFrom() *timestamppb.Timestamp
@@ -50,7 +52,7 @@ func windowOf(req windowRequest, now time.Time) (statsWindow, error) {
 	unbounded := req.GetFrom() == nil && req.GetTo() == nil
 	if req.GetAllTime() {
 		if !unbounded {
-			return statsWindow{}, invalid("all_time: can't be combined with from or to")
+			return statsWindow{}, errAllTimeWithWindow
 		}
 		if req.GetComparePrevious() {
 			return statsWindow{}, invalid("compare_previous: all time has no period before it; give from and to instead of all_time")

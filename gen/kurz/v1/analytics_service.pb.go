@@ -1500,18 +1500,20 @@ type ListClicksRequest struct {
 	// Only clicks before this time.
 	To *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=to,proto3" json:"to,omitempty"`
 	// Only this link's clicks. domain says where it is.
-	Code          string   `protobuf:"bytes,6,opt,name=code,proto3" json:"code,omitempty"`
-	Campaign      string   `protobuf:"bytes,7,opt,name=campaign,proto3" json:"campaign,omitempty"`
-	Tag           string   `protobuf:"bytes,8,opt,name=tag,proto3" json:"tag,omitempty"`
-	Domain        string   `protobuf:"bytes,9,opt,name=domain,proto3" json:"domain,omitempty"`
-	Codes         []string `protobuf:"bytes,10,rep,name=codes,proto3" json:"codes,omitempty"`
-	Country       string   `protobuf:"bytes,11,opt,name=country,proto3" json:"country,omitempty"`
-	Referrer      string   `protobuf:"bytes,12,opt,name=referrer,proto3" json:"referrer,omitempty"`
-	Browser       string   `protobuf:"bytes,13,opt,name=browser,proto3" json:"browser,omitempty"`
-	System        string   `protobuf:"bytes,14,opt,name=system,proto3" json:"system,omitempty"`
-	Device        string   `protobuf:"bytes,15,opt,name=device,proto3" json:"device,omitempty"`
-	Variant       string   `protobuf:"bytes,16,opt,name=variant,proto3" json:"variant,omitempty"`
-	Region        string   `protobuf:"bytes,17,opt,name=region,proto3" json:"region,omitempty"`
+	Code     string   `protobuf:"bytes,6,opt,name=code,proto3" json:"code,omitempty"`
+	Campaign string   `protobuf:"bytes,7,opt,name=campaign,proto3" json:"campaign,omitempty"`
+	Tag      string   `protobuf:"bytes,8,opt,name=tag,proto3" json:"tag,omitempty"`
+	Domain   string   `protobuf:"bytes,9,opt,name=domain,proto3" json:"domain,omitempty"`
+	Codes    []string `protobuf:"bytes,10,rep,name=codes,proto3" json:"codes,omitempty"`
+	Country  string   `protobuf:"bytes,11,opt,name=country,proto3" json:"country,omitempty"`
+	Referrer string   `protobuf:"bytes,12,opt,name=referrer,proto3" json:"referrer,omitempty"`
+	Browser  string   `protobuf:"bytes,13,opt,name=browser,proto3" json:"browser,omitempty"`
+	System   string   `protobuf:"bytes,14,opt,name=system,proto3" json:"system,omitempty"`
+	Device   string   `protobuf:"bytes,15,opt,name=device,proto3" json:"device,omitempty"`
+	Variant  string   `protobuf:"bytes,16,opt,name=variant,proto3" json:"variant,omitempty"`
+	Region   string   `protobuf:"bytes,17,opt,name=region,proto3" json:"region,omitempty"`
+	// The same as giving neither from nor to. It lets one query serve for both stats and clicks.
+	AllTime       bool `protobuf:"varint,18,opt,name=all_time,json=allTime,proto3" json:"all_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1665,6 +1667,13 @@ func (x *ListClicksRequest) GetRegion() string {
 	return ""
 }
 
+func (x *ListClicksRequest) GetAllTime() bool {
+	if x != nil {
+		return x.AllTime
+	}
+	return false
+}
+
 type ListClicksResponse struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Clicks []*Click               `protobuf:"bytes,1,rep,name=clicks,proto3" json:"clicks,omitempty"`
@@ -1772,6 +1781,7 @@ type ExportClicksRequest struct {
 	Region      string                 `protobuf:"bytes,15,opt,name=region,proto3" json:"region,omitempty"`
 	// The next_page_token of the previous part.
 	PageToken     string `protobuf:"bytes,16,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	AllTime       bool   `protobuf:"varint,17,opt,name=all_time,json=allTime,proto3" json:"all_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1916,6 +1926,13 @@ func (x *ExportClicksRequest) GetPageToken() string {
 		return x.PageToken
 	}
 	return ""
+}
+
+func (x *ExportClicksRequest) GetAllTime() bool {
+	if x != nil {
+		return x.AllTime
+	}
+	return false
 }
 
 type ListMissesRequest struct {
@@ -2330,7 +2347,7 @@ const file_kurz_v1_analytics_service_proto_rawDesc = "" +
 	"\x0eCampaignSeries\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06clicks\x18\x02 \x01(\x03R\x06clicks\x12,\n" +
-	"\x06series\x18\x03 \x03(\v2\x14.kurz.v1.StatsBucketR\x06series\"\x8c\x05\n" +
+	"\x06series\x18\x03 \x03(\v2\x14.kurz.v1.StatsBucketR\x06series\"\xa7\x05\n" +
 	"\x11ListClicksRequest\x12$\n" +
 	"\tpage_size\x18\x01 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\bpageSize\x12'\n" +
 	"\n" +
@@ -2350,14 +2367,15 @@ const file_kurz_v1_analytics_service_proto_rawDesc = "" +
 	"\x06system\x18\x0e \x01(\tB\a\xbaH\x04r\x02(@R\x06system\x12\x1f\n" +
 	"\x06device\x18\x0f \x01(\tB\a\xbaH\x04r\x02(@R\x06device\x12#\n" +
 	"\avariant\x18\x10 \x01(\tB\t\xbaH\x06r\x04(\x80\x80\x02R\avariant\x12 \n" +
-	"\x06region\x18\x11 \x01(\tB\b\xbaH\x05r\x03(\x80\x02R\x06region\"\x81\x02\n" +
+	"\x06region\x18\x11 \x01(\tB\b\xbaH\x05r\x03(\x80\x02R\x06region\x12\x19\n" +
+	"\ball_time\x18\x12 \x01(\bR\aallTime\"\x81\x02\n" +
 	"\x12ListClicksResponse\x12&\n" +
 	"\x06clicks\x18\x01 \x03(\v2\x0e.kurz.v1.ClickR\x06clicks\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12B\n" +
 	"\x0fraw_clicks_from\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\rrawClicksFrom\x12\x18\n" +
 	"\apartial\x18\x04 \x01(\bR\apartial\x12\x14\n" +
 	"\x05notes\x18\x05 \x03(\tR\x05notes\x12'\n" +
-	"\x0fmissing_regions\x18\x06 \x03(\tR\x0emissingRegions\"\xe8\x04\n" +
+	"\x0fmissing_regions\x18\x06 \x03(\tR\x0emissingRegions\"\x83\x05\n" +
 	"\x13ExportClicksRequest\x12*\n" +
 	"\fworkspace_id\x18\x01 \x01(\tB\a\xbaH\x04r\x02(@R\vworkspaceId\x12.\n" +
 	"\x04from\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x12*\n" +
@@ -2376,7 +2394,8 @@ const file_kurz_v1_analytics_service_proto_rawDesc = "" +
 	"\avariant\x18\x0e \x01(\tB\t\xbaH\x06r\x04(\x80\x80\x02R\avariant\x12 \n" +
 	"\x06region\x18\x0f \x01(\tB\b\xbaH\x05r\x03(\x80\x02R\x06region\x12'\n" +
 	"\n" +
-	"page_token\x18\x10 \x01(\tB\b\xbaH\x05r\x03(\x80@R\tpageToken\"\xb0\x01\n" +
+	"page_token\x18\x10 \x01(\tB\b\xbaH\x05r\x03(\x80@R\tpageToken\x12\x19\n" +
+	"\ball_time\x18\x11 \x01(\bR\aallTime\"\xb0\x01\n" +
 	"\x11ListMissesRequest\x12*\n" +
 	"\fworkspace_id\x18\x01 \x01(\tB\a\xbaH\x04r\x02(@R\vworkspaceId\x12 \n" +
 	"\x06domain\x18\x02 \x01(\tB\b\xbaH\x05r\x03(\x84\x02R\x06domain\x12$\n" +

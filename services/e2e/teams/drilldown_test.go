@@ -32,7 +32,7 @@ func TestClicksAreFilteredListedAndExported(t *testing.T) {
 		equal(t, "notes", strings.Join(stats.GetNotes(), " "), "")
 		equal(t, "has raw_clicks_from", stats.GetRawClicksFrom() != nil, true)
 
-		first := decode(t, tm.get(t, "/v1/click-history"+filter+"&page_size=2"), new(kurzv1.ListClicksResponse))
+		first := decode(t, tm.get(t, "/v1/click-history"+filter+"&all_time=true&page_size=2"), new(kurzv1.ListClicksResponse))
 		rest := decode(t, tm.get(t, "/v1/click-history"+filter+"&page_token="+first.GetNextPageToken()), new(kurzv1.ListClicksResponse))
 		equal(t, "the pages", fmt.Sprintf("%d, %d, %q", len(first.GetClicks()), len(rest.GetClicks()), rest.GetNextPageToken()), `2, 1, ""`)
 		equal(t, "a made-up token", tm.get(t, "/v1/click-history?page_token=AAAA").Status, http.StatusBadRequest)
