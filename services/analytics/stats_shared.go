@@ -22,7 +22,7 @@ type sharedStatsServer struct {
 	stats *statsServer
 }
 
-func (s *sharedStatsServer) GetSharedStats(ctx context.Context, req *peerv1.SharedStatsRequest) (*kurzv1.Stats, error) {
+func (s *sharedStatsServer) GetSharedStats(ctx context.Context, req *peerv1.GetSharedStatsRequest) (*kurzv1.Stats, error) {
 	query := req.GetQuery()
 	if query.GetCampaign() == "" && query.GetTag() == "" && query.GetCode() == "" {
 		return nil, invalid("query: must name a campaign, a tag or a link")
@@ -34,8 +34,8 @@ func (s *sharedStatsServer) GetSharedStats(ctx context.Context, req *peerv1.Shar
 	return sharedPart(stats, req), nil
 }
 
-func (s *sharedStatsServer) ExportSharedStats(ctx context.Context, req *peerv1.SharedStatsRequest) (*httpbody.HttpBody, error) {
-	stats, err := s.GetSharedStats(ctx, req)
+func (s *sharedStatsServer) ExportSharedStats(ctx context.Context, req *peerv1.ExportSharedStatsRequest) (*httpbody.HttpBody, error) {
+	stats, err := s.GetSharedStats(ctx, req.GetStats())
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +45,7 @@ func (s *sharedStatsServer) ExportSharedStats(ctx context.Context, req *peerv1.S
 
 // sharedPart copies the fields that a shared report may show, so that a new field of Stats stays private until it
 // is added here.
-func sharedPart(all *kurzv1.Stats, req *peerv1.SharedStatsRequest) *kurzv1.Stats {
+func sharedPart(all *kurzv1.Stats, req *peerv1.GetSharedStatsRequest) *kurzv1.Stats {
 	shared := &kurzv1.Stats{
 		From: all.GetFrom(), To: all.GetTo(), Interval: all.GetInterval(), TimeZone: all.GetTimeZone(), Series: all.GetSeries(),
 		Clicks: all.GetClicks(), BotClicks: all.GetBotClicks(), Visitors: all.GetVisitors(), ImportedClicks: all.GetImportedClicks(),
@@ -69,7 +69,7 @@ func sharedPart(all *kurzv1.Stats, req *peerv1.SharedStatsRequest) *kurzv1.Stats
 	return shared
 }
 
-func sharedRevenue(revenue []*kurzv1.Revenue, req *peerv1.SharedStatsRequest) []*kurzv1.Revenue {
+func sharedRevenue(revenue []*kurzv1.Revenue, req *peerv1.GetSharedStatsRequest) []*kurzv1.Revenue {
 	if !req.GetShowRevenue() {
 		return nil
 	}
@@ -77,7 +77,7 @@ func sharedRevenue(revenue []*kurzv1.Revenue, req *peerv1.SharedStatsRequest) []
 }
 
 // sharedSplitTest leaves out the variants that have no name, and the whole test if one of those has won it.
-func sharedSplitTest(test *kurzv1.SplitTest, req *peerv1.SharedStatsRequest) *kurzv1.SplitTest {
+func sharedSplitTest(test *kurzv1.SplitTest, req *peerv1.GetSharedStatsRequest) *kurzv1.SplitTest {
 	names := req.GetVariantNames()
 	shared := &kurzv1.SplitTest{Winner: names[test.GetWinner()], Verdict: test.GetVerdict()}
 	for _, v := range test.GetVariants() {

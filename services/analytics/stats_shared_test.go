@@ -23,12 +23,12 @@ func TestSharedStatsHoldNothingPrivate(t *testing.T) {
 	}
 	names := map[string]string{current: "Variant 1"}
 	for _, c := range []struct {
-		request          *peerv1.SharedStatsRequest
+		request          *peerv1.GetSharedStatsRequest
 		revenue, variant int
 	}{
-		{&peerv1.SharedStatsRequest{}, 0, 0},
-		{&peerv1.SharedStatsRequest{VariantNames: names}, 0, 3},
-		{&peerv1.SharedStatsRequest{VariantNames: names, ShowRevenue: true}, 3, 3},
+		{&peerv1.GetSharedStatsRequest{}, 0, 0},
+		{&peerv1.GetSharedStatsRequest{VariantNames: names}, 0, 3},
+		{&peerv1.GetSharedStatsRequest{VariantNames: names, ShowRevenue: true}, 3, 3},
 	} {
 		shared := sharedPart(all, c.request)
 		text := protojson.Format(shared)

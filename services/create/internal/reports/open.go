@@ -125,13 +125,15 @@ func (p *Page) Stats(ctx context.Context, w Window) (*kurzv1.Stats, error) {
 
 // CSV returns the same as Stats, as a file.
 func (p *Page) CSV(ctx context.Context, w Window) (*httpbody.HttpBody, error) {
-	return askAnalytics(ctx, p, w, p.service.options.Stats.ExportSharedStats)
+	return askAnalytics(ctx, p, w, func(ctx context.Context, req *peerv1.GetSharedStatsRequest, _ ...grpc.CallOption) (*httpbody.HttpBody, error) {
+		return p.service.options.Stats.ExportSharedStats(ctx, &peerv1.ExportSharedStatsRequest{Stats: req})
+	})
 }
 
 // statsTimeout includes the wait for a turn.
 const statsTimeout = 10 * time.Second
 
-func askAnalytics[T any](ctx context.Context, p *Page, w Window, call func(context.Context, *peerv1.SharedStatsRequest, ...grpc.CallOption) (*T, error)) (*T, error) {
+func askAnalytics[T any](ctx context.Context, p *Page, w Window, call func(context.Context, *peerv1.GetSharedStatsRequest, ...grpc.CallOption) (*T, error)) (*T, error) {
 	ctx, cancel := context.WithTimeout(ctx, statsTimeout)
 	defer cancel()
 	if err := p.service.statsCalls.Acquire(ctx, 1); err != nil {
@@ -139,7 +141,7 @@ func askAnalytics[T any](ctx context.Context, p *Page, w Window, call func(conte
 	}
 	defer p.service.statsCalls.Release(1)
 	r := &p.report
-	return call(ctx, &peerv1.SharedStatsRequest{
+	return call(ctx, &peerv1.GetSharedStatsRequest{
 		Query: &kurzv1.ExportStatsRequest{
 			WorkspaceId: r.Workspace, Campaign: r.Campaign, Tag: r.Tag, Code: r.Code, Domain: r.Domain,
 			From: w.From, To: w.To, AllTime: w.AllTime, Interval: w.Interval, TimeZone: w.Zone,

@@ -23,7 +23,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-type SharedStatsRequest struct {
+type GetSharedStatsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The workspace, the links and the window.
 	Query        *v1.ExportStatsRequest `protobuf:"bytes,1,opt,name=query,proto3" json:"query,omitempty"`
@@ -36,20 +36,20 @@ type SharedStatsRequest struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *SharedStatsRequest) Reset() {
-	*x = SharedStatsRequest{}
+func (x *GetSharedStatsRequest) Reset() {
+	*x = GetSharedStatsRequest{}
 	mi := &file_kurz_peer_v1_reports_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *SharedStatsRequest) String() string {
+func (x *GetSharedStatsRequest) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*SharedStatsRequest) ProtoMessage() {}
+func (*GetSharedStatsRequest) ProtoMessage() {}
 
-func (x *SharedStatsRequest) ProtoReflect() protoreflect.Message {
+func (x *GetSharedStatsRequest) ProtoReflect() protoreflect.Message {
 	mi := &file_kurz_peer_v1_reports_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -61,35 +61,79 @@ func (x *SharedStatsRequest) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use SharedStatsRequest.ProtoReflect.Descriptor instead.
-func (*SharedStatsRequest) Descriptor() ([]byte, []int) {
+// Deprecated: Use GetSharedStatsRequest.ProtoReflect.Descriptor instead.
+func (*GetSharedStatsRequest) Descriptor() ([]byte, []int) {
 	return file_kurz_peer_v1_reports_proto_rawDescGZIP(), []int{0}
 }
 
-func (x *SharedStatsRequest) GetQuery() *v1.ExportStatsRequest {
+func (x *GetSharedStatsRequest) GetQuery() *v1.ExportStatsRequest {
 	if x != nil {
 		return x.Query
 	}
 	return nil
 }
 
-func (x *SharedStatsRequest) GetShowRevenue() bool {
+func (x *GetSharedStatsRequest) GetShowRevenue() bool {
 	if x != nil {
 		return x.ShowRevenue
 	}
 	return false
 }
 
-func (x *SharedStatsRequest) GetHideTopLinks() bool {
+func (x *GetSharedStatsRequest) GetHideTopLinks() bool {
 	if x != nil {
 		return x.HideTopLinks
 	}
 	return false
 }
 
-func (x *SharedStatsRequest) GetVariantNames() map[string]string {
+func (x *GetSharedStatsRequest) GetVariantNames() map[string]string {
 	if x != nil {
 		return x.VariantNames
+	}
+	return nil
+}
+
+type ExportSharedStatsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Stats         *GetSharedStatsRequest `protobuf:"bytes,1,opt,name=stats,proto3" json:"stats,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExportSharedStatsRequest) Reset() {
+	*x = ExportSharedStatsRequest{}
+	mi := &file_kurz_peer_v1_reports_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExportSharedStatsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExportSharedStatsRequest) ProtoMessage() {}
+
+func (x *ExportSharedStatsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kurz_peer_v1_reports_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExportSharedStatsRequest.ProtoReflect.Descriptor instead.
+func (*ExportSharedStatsRequest) Descriptor() ([]byte, []int) {
+	return file_kurz_peer_v1_reports_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ExportSharedStatsRequest) GetStats() *GetSharedStatsRequest {
+	if x != nil {
+		return x.Stats
 	}
 	return nil
 }
@@ -110,7 +154,7 @@ type SumImportedClicksRequest struct {
 
 func (x *SumImportedClicksRequest) Reset() {
 	*x = SumImportedClicksRequest{}
-	mi := &file_kurz_peer_v1_reports_proto_msgTypes[1]
+	mi := &file_kurz_peer_v1_reports_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -122,7 +166,7 @@ func (x *SumImportedClicksRequest) String() string {
 func (*SumImportedClicksRequest) ProtoMessage() {}
 
 func (x *SumImportedClicksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_peer_v1_reports_proto_msgTypes[1]
+	mi := &file_kurz_peer_v1_reports_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -135,7 +179,7 @@ func (x *SumImportedClicksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SumImportedClicksRequest.ProtoReflect.Descriptor instead.
 func (*SumImportedClicksRequest) Descriptor() ([]byte, []int) {
-	return file_kurz_peer_v1_reports_proto_rawDescGZIP(), []int{1}
+	return file_kurz_peer_v1_reports_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *SumImportedClicksRequest) GetWorkspace() string {
@@ -198,7 +242,7 @@ type SumImportedClicksResponse struct {
 
 func (x *SumImportedClicksResponse) Reset() {
 	*x = SumImportedClicksResponse{}
-	mi := &file_kurz_peer_v1_reports_proto_msgTypes[2]
+	mi := &file_kurz_peer_v1_reports_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -210,7 +254,7 @@ func (x *SumImportedClicksResponse) String() string {
 func (*SumImportedClicksResponse) ProtoMessage() {}
 
 func (x *SumImportedClicksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kurz_peer_v1_reports_proto_msgTypes[2]
+	mi := &file_kurz_peer_v1_reports_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -223,7 +267,7 @@ func (x *SumImportedClicksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SumImportedClicksResponse.ProtoReflect.Descriptor instead.
 func (*SumImportedClicksResponse) Descriptor() ([]byte, []int) {
-	return file_kurz_peer_v1_reports_proto_rawDescGZIP(), []int{2}
+	return file_kurz_peer_v1_reports_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *SumImportedClicksResponse) GetClicks() int64 {
@@ -244,15 +288,17 @@ var File_kurz_peer_v1_reports_proto protoreflect.FileDescriptor
 
 const file_kurz_peer_v1_reports_proto_rawDesc = "" +
 	"\n" +
-	"\x1akurz/peer/v1/reports.proto\x12\fkurz.peer.v1\x1a\x19google/api/httpbody.proto\x1a\x1fkurz/v1/analytics_service.proto\"\xaa\x02\n" +
-	"\x12SharedStatsRequest\x121\n" +
+	"\x1akurz/peer/v1/reports.proto\x12\fkurz.peer.v1\x1a\x19google/api/httpbody.proto\x1a\x1fkurz/v1/analytics_service.proto\"\xb0\x02\n" +
+	"\x15GetSharedStatsRequest\x121\n" +
 	"\x05query\x18\x01 \x01(\v2\x1b.kurz.v1.ExportStatsRequestR\x05query\x12!\n" +
 	"\fshow_revenue\x18\x02 \x01(\bR\vshowRevenue\x12$\n" +
-	"\x0ehide_top_links\x18\x03 \x01(\bR\fhideTopLinks\x12W\n" +
-	"\rvariant_names\x18\x04 \x03(\v22.kurz.peer.v1.SharedStatsRequest.VariantNamesEntryR\fvariantNames\x1a?\n" +
+	"\x0ehide_top_links\x18\x03 \x01(\bR\fhideTopLinks\x12Z\n" +
+	"\rvariant_names\x18\x04 \x03(\v25.kurz.peer.v1.GetSharedStatsRequest.VariantNamesEntryR\fvariantNames\x1a?\n" +
 	"\x11VariantNamesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"y\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"U\n" +
+	"\x18ExportSharedStatsRequest\x129\n" +
+	"\x05stats\x18\x01 \x01(\v2#.kurz.peer.v1.GetSharedStatsRequestR\x05stats\"y\n" +
 	"\x18SumImportedClicksRequest\x12\x1c\n" +
 	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12\x1c\n" +
 	"\bcampaign\x18\x02 \x01(\tH\x00R\bcampaign\x12\x18\n" +
@@ -260,10 +306,10 @@ const file_kurz_peer_v1_reports_proto_rawDesc = "" +
 	"\x05group\"E\n" +
 	"\x19SumImportedClicksResponse\x12\x16\n" +
 	"\x06clicks\x18\x01 \x01(\x03R\x06clicks\x12\x10\n" +
-	"\x03gap\x18\x02 \x01(\tR\x03gap2\xaf\x01\n" +
-	"\x12SharedStatsService\x12G\n" +
-	"\x0eGetSharedStats\x12 .kurz.peer.v1.SharedStatsRequest\x1a\x0e.kurz.v1.Stats\"\x03\x90\x02\x01\x12P\n" +
-	"\x11ExportSharedStats\x12 .kurz.peer.v1.SharedStatsRequest\x1a\x14.google.api.HttpBody\"\x03\x90\x02\x012\x82\x01\n" +
+	"\x03gap\x18\x02 \x01(\tR\x03gap2\xb8\x01\n" +
+	"\x12SharedStatsService\x12J\n" +
+	"\x0eGetSharedStats\x12#.kurz.peer.v1.GetSharedStatsRequest\x1a\x0e.kurz.v1.Stats\"\x03\x90\x02\x01\x12V\n" +
+	"\x11ExportSharedStats\x12&.kurz.peer.v1.ExportSharedStatsRequest\x1a\x14.google.api.HttpBody\"\x03\x90\x02\x012\x82\x01\n" +
 	"\x15ImportedClicksService\x12i\n" +
 	"\x11SumImportedClicks\x12&.kurz.peer.v1.SumImportedClicksRequest\x1a'.kurz.peer.v1.SumImportedClicksResponse\"\x03\x90\x02\x01B9Z7github.com/kurz-links/kurz/services/internal/gen/peerv1b\x06proto3"
 
@@ -279,30 +325,32 @@ func file_kurz_peer_v1_reports_proto_rawDescGZIP() []byte {
 	return file_kurz_peer_v1_reports_proto_rawDescData
 }
 
-var file_kurz_peer_v1_reports_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_kurz_peer_v1_reports_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_kurz_peer_v1_reports_proto_goTypes = []any{
-	(*SharedStatsRequest)(nil),        // 0: kurz.peer.v1.SharedStatsRequest
-	(*SumImportedClicksRequest)(nil),  // 1: kurz.peer.v1.SumImportedClicksRequest
-	(*SumImportedClicksResponse)(nil), // 2: kurz.peer.v1.SumImportedClicksResponse
-	nil,                               // 3: kurz.peer.v1.SharedStatsRequest.VariantNamesEntry
-	(*v1.ExportStatsRequest)(nil),     // 4: kurz.v1.ExportStatsRequest
-	(*v1.Stats)(nil),                  // 5: kurz.v1.Stats
-	(*httpbody.HttpBody)(nil),         // 6: google.api.HttpBody
+	(*GetSharedStatsRequest)(nil),     // 0: kurz.peer.v1.GetSharedStatsRequest
+	(*ExportSharedStatsRequest)(nil),  // 1: kurz.peer.v1.ExportSharedStatsRequest
+	(*SumImportedClicksRequest)(nil),  // 2: kurz.peer.v1.SumImportedClicksRequest
+	(*SumImportedClicksResponse)(nil), // 3: kurz.peer.v1.SumImportedClicksResponse
+	nil,                               // 4: kurz.peer.v1.GetSharedStatsRequest.VariantNamesEntry
+	(*v1.ExportStatsRequest)(nil),     // 5: kurz.v1.ExportStatsRequest
+	(*v1.Stats)(nil),                  // 6: kurz.v1.Stats
+	(*httpbody.HttpBody)(nil),         // 7: google.api.HttpBody
 }
 var file_kurz_peer_v1_reports_proto_depIdxs = []int32{
-	4, // 0: kurz.peer.v1.SharedStatsRequest.query:type_name -> kurz.v1.ExportStatsRequest
-	3, // 1: kurz.peer.v1.SharedStatsRequest.variant_names:type_name -> kurz.peer.v1.SharedStatsRequest.VariantNamesEntry
-	0, // 2: kurz.peer.v1.SharedStatsService.GetSharedStats:input_type -> kurz.peer.v1.SharedStatsRequest
-	0, // 3: kurz.peer.v1.SharedStatsService.ExportSharedStats:input_type -> kurz.peer.v1.SharedStatsRequest
-	1, // 4: kurz.peer.v1.ImportedClicksService.SumImportedClicks:input_type -> kurz.peer.v1.SumImportedClicksRequest
-	5, // 5: kurz.peer.v1.SharedStatsService.GetSharedStats:output_type -> kurz.v1.Stats
-	6, // 6: kurz.peer.v1.SharedStatsService.ExportSharedStats:output_type -> google.api.HttpBody
-	2, // 7: kurz.peer.v1.ImportedClicksService.SumImportedClicks:output_type -> kurz.peer.v1.SumImportedClicksResponse
-	5, // [5:8] is the sub-list for method output_type
-	2, // [2:5] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	5, // 0: kurz.peer.v1.GetSharedStatsRequest.query:type_name -> kurz.v1.ExportStatsRequest
+	4, // 1: kurz.peer.v1.GetSharedStatsRequest.variant_names:type_name -> kurz.peer.v1.GetSharedStatsRequest.VariantNamesEntry
+	0, // 2: kurz.peer.v1.ExportSharedStatsRequest.stats:type_name -> kurz.peer.v1.GetSharedStatsRequest
+	0, // 3: kurz.peer.v1.SharedStatsService.GetSharedStats:input_type -> kurz.peer.v1.GetSharedStatsRequest
+	1, // 4: kurz.peer.v1.SharedStatsService.ExportSharedStats:input_type -> kurz.peer.v1.ExportSharedStatsRequest
+	2, // 5: kurz.peer.v1.ImportedClicksService.SumImportedClicks:input_type -> kurz.peer.v1.SumImportedClicksRequest
+	6, // 6: kurz.peer.v1.SharedStatsService.GetSharedStats:output_type -> kurz.v1.Stats
+	7, // 7: kurz.peer.v1.SharedStatsService.ExportSharedStats:output_type -> google.api.HttpBody
+	3, // 8: kurz.peer.v1.ImportedClicksService.SumImportedClicks:output_type -> kurz.peer.v1.SumImportedClicksResponse
+	6, // [6:9] is the sub-list for method output_type
+	3, // [3:6] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_kurz_peer_v1_reports_proto_init() }
@@ -310,7 +358,7 @@ func file_kurz_peer_v1_reports_proto_init() {
 	if File_kurz_peer_v1_reports_proto != nil {
 		return
 	}
-	file_kurz_peer_v1_reports_proto_msgTypes[1].OneofWrappers = []any{
+	file_kurz_peer_v1_reports_proto_msgTypes[2].OneofWrappers = []any{
 		(*SumImportedClicksRequest_Campaign)(nil),
 		(*SumImportedClicksRequest_Domain)(nil),
 	}
@@ -320,7 +368,7 @@ func file_kurz_peer_v1_reports_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kurz_peer_v1_reports_proto_rawDesc), len(file_kurz_peer_v1_reports_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

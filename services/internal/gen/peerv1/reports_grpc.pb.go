@@ -32,9 +32,9 @@ const (
 // Served by analytics, for the pages of shared reports, whose readers have no key.
 type SharedStatsServiceClient interface {
 	// Returns only those parts of the stats that a shared report may show.
-	GetSharedStats(ctx context.Context, in *SharedStatsRequest, opts ...grpc.CallOption) (*v1.Stats, error)
+	GetSharedStats(ctx context.Context, in *GetSharedStatsRequest, opts ...grpc.CallOption) (*v1.Stats, error)
 	// Returns the same as CSV.
-	ExportSharedStats(ctx context.Context, in *SharedStatsRequest, opts ...grpc.CallOption) (*httpbody.HttpBody, error)
+	ExportSharedStats(ctx context.Context, in *ExportSharedStatsRequest, opts ...grpc.CallOption) (*httpbody.HttpBody, error)
 }
 
 type sharedStatsServiceClient struct {
@@ -45,7 +45,7 @@ func NewSharedStatsServiceClient(cc grpc.ClientConnInterface) SharedStatsService
 	return &sharedStatsServiceClient{cc}
 }
 
-func (c *sharedStatsServiceClient) GetSharedStats(ctx context.Context, in *SharedStatsRequest, opts ...grpc.CallOption) (*v1.Stats, error) {
+func (c *sharedStatsServiceClient) GetSharedStats(ctx context.Context, in *GetSharedStatsRequest, opts ...grpc.CallOption) (*v1.Stats, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(v1.Stats)
 	err := c.cc.Invoke(ctx, SharedStatsService_GetSharedStats_FullMethodName, in, out, cOpts...)
@@ -55,7 +55,7 @@ func (c *sharedStatsServiceClient) GetSharedStats(ctx context.Context, in *Share
 	return out, nil
 }
 
-func (c *sharedStatsServiceClient) ExportSharedStats(ctx context.Context, in *SharedStatsRequest, opts ...grpc.CallOption) (*httpbody.HttpBody, error) {
+func (c *sharedStatsServiceClient) ExportSharedStats(ctx context.Context, in *ExportSharedStatsRequest, opts ...grpc.CallOption) (*httpbody.HttpBody, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(httpbody.HttpBody)
 	err := c.cc.Invoke(ctx, SharedStatsService_ExportSharedStats_FullMethodName, in, out, cOpts...)
@@ -72,9 +72,9 @@ func (c *sharedStatsServiceClient) ExportSharedStats(ctx context.Context, in *Sh
 // Served by analytics, for the pages of shared reports, whose readers have no key.
 type SharedStatsServiceServer interface {
 	// Returns only those parts of the stats that a shared report may show.
-	GetSharedStats(context.Context, *SharedStatsRequest) (*v1.Stats, error)
+	GetSharedStats(context.Context, *GetSharedStatsRequest) (*v1.Stats, error)
 	// Returns the same as CSV.
-	ExportSharedStats(context.Context, *SharedStatsRequest) (*httpbody.HttpBody, error)
+	ExportSharedStats(context.Context, *ExportSharedStatsRequest) (*httpbody.HttpBody, error)
 	mustEmbedUnimplementedSharedStatsServiceServer()
 }
 
@@ -85,10 +85,10 @@ type SharedStatsServiceServer interface {
 // pointer dereference when methods are called.
 type UnimplementedSharedStatsServiceServer struct{}
 
-func (UnimplementedSharedStatsServiceServer) GetSharedStats(context.Context, *SharedStatsRequest) (*v1.Stats, error) {
+func (UnimplementedSharedStatsServiceServer) GetSharedStats(context.Context, *GetSharedStatsRequest) (*v1.Stats, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetSharedStats not implemented")
 }
-func (UnimplementedSharedStatsServiceServer) ExportSharedStats(context.Context, *SharedStatsRequest) (*httpbody.HttpBody, error) {
+func (UnimplementedSharedStatsServiceServer) ExportSharedStats(context.Context, *ExportSharedStatsRequest) (*httpbody.HttpBody, error) {
 	return nil, status.Error(codes.Unimplemented, "method ExportSharedStats not implemented")
 }
 func (UnimplementedSharedStatsServiceServer) mustEmbedUnimplementedSharedStatsServiceServer() {}
@@ -113,7 +113,7 @@ func RegisterSharedStatsServiceServer(s grpc.ServiceRegistrar, srv SharedStatsSe
 }
 
 func _SharedStatsService_GetSharedStats_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(SharedStatsRequest)
+	in := new(GetSharedStatsRequest)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
@@ -125,13 +125,13 @@ func _SharedStatsService_GetSharedStats_Handler(srv interface{}, ctx context.Con
 		FullMethod: SharedStatsService_GetSharedStats_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(SharedStatsServiceServer).GetSharedStats(ctx, req.(*SharedStatsRequest))
+		return srv.(SharedStatsServiceServer).GetSharedStats(ctx, req.(*GetSharedStatsRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
 
 func _SharedStatsService_ExportSharedStats_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(SharedStatsRequest)
+	in := new(ExportSharedStatsRequest)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
@@ -143,7 +143,7 @@ func _SharedStatsService_ExportSharedStats_Handler(srv interface{}, ctx context.
 		FullMethod: SharedStatsService_ExportSharedStats_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(SharedStatsServiceServer).ExportSharedStats(ctx, req.(*SharedStatsRequest))
+		return srv.(SharedStatsServiceServer).ExportSharedStats(ctx, req.(*ExportSharedStatsRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
