@@ -72,7 +72,7 @@ func (s *statsServer) listClicks(ctx context.Context, req historyRequest, size i
 	start := rawclicks.Before(q.To)
 	if req.GetPageToken() != "" {
 		if start, err = parsePageToken(req.GetPageToken()); err != nil {
-			return nil, invalid("page_token: is not one that this call returned")
+			return nil, rpc.Invalid("page_token", "is not one that this call returned")
 		}
 	}
 	reader := s.regions.NewReader()
@@ -105,7 +105,7 @@ func (s *statsServer) historyQuery(ctx context.Context, req historyRequest) (q r
 		return q, err
 	}
 	if req.GetFrom() != nil && req.GetTo() != nil && !req.GetFrom().AsTime().Before(req.GetTo().AsTime()) {
-		return q, invalid("from: must be before to")
+		return q, rpc.Invalid("from", "must be before to")
 	}
 	if q.Filter, err = filterOf(req); err != nil {
 		return q, err

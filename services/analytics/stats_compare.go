@@ -7,6 +7,7 @@ import (
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 	"github.com/kurz-links/kurz/services/analytics/internal/regions"
+	"github.com/kurz-links/kurz/services/internal/api/rpc"
 	"github.com/kurz-links/kurz/services/internal/model/clickquery"
 )
 
@@ -14,7 +15,7 @@ import (
 func (s *statsServer) addPrevious(ctx context.Context, reader *regions.Reader, q question, stats *kurzv1.Stats) error {
 	before, err := q.window.Previous()
 	if err != nil {
-		return invalid(err.Error())
+		return invalidWindow(err)
 	}
 	q.window = statsWindow{Window: before}
 	stats.Previous, _, err = s.answer(ctx, reader, q)
@@ -27,7 +28,7 @@ func (s *statsServer) addCampaigns(ctx context.Context, reader *regions.Reader, 
 	for _, name := range names {
 		q.links = chosenLinks{Links: clickquery.Links{Kind: clickquery.Campaign, Workspace: q.links.Workspace, Name: strings.TrimSpace(name)}}
 		if q.links.Name == "" {
-			return invalid("compare_campaigns: a name is blank")
+			return rpc.Invalid("compare_campaigns", "a name is blank")
 		}
 		found, err := s.readClicks(ctx, reader, q)
 		if err != nil {

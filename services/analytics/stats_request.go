@@ -15,12 +15,6 @@ import (
 	"github.com/kurz-links/kurz/services/internal/model/link"
 )
 
-// invalid refuses a request. The message is a field's name, a colon and what is wrong with it.
-func invalid(message string) error {
-	field, problem, _ := strings.Cut(message, ": ")
-	return rpc.Invalid(field, problem)
-}
-
 // filterRequest is a request that can filter clicks.
 type filterRequest interface {
 	GetCountry() string
@@ -48,11 +42,11 @@ func filterOf(req filterRequest) (filter clickquery.Filter, err error) {
 		switch name := strings.TrimSpace(f.name); {
 		case name == "":
 		case name == clickquery.Other:
-			return nil, invalid(f.field + `: "other" is the sum of the names that a breakdown has no room for; filter by one name`)
+			return nil, rpc.Invalid(f.field, `"other" is the sum of the names that a breakdown has no room for; filter by one name`)
 		case f.dimension == clickstats.Country && len(name) != 2 && !strings.EqualFold(name, clickquery.Unknown):
-			return nil, invalid(fmt.Sprintf(`country: %q is not a country code; use two letters, such as DE, or "unknown"`, name))
+			return nil, rpc.Invalid(f.field, fmt.Sprintf(`%q is not a country code; use two letters, such as DE, or "unknown"`, name))
 		case f.dimension == clickstats.Referrer && strings.Contains(name, "/"):
-			return nil, invalid("referrer: give only the host, such as news.example.com")
+			return nil, rpc.Invalid("referrer", "give only the host, such as news.example.com")
 		default:
 			filter = append(filter, clickquery.Condition{Dimension: f.dimension, Name: name})
 		}
@@ -139,7 +133,7 @@ func checkOneChoice(code string, req groupRequest) error {
 	note("codes", len(req.GetCodes()) > 0)
 	note("domain", req.GetDomain() != "" && code == "" && len(req.GetCodes()) == 0)
 	if len(given) > 1 {
-		return invalid(fmt.Sprintf("%s: can't be combined with %s; choose the links in one way", given[1], given[0]))
+		return rpc.Invalid(given[1], "can't be combined with "+given[0]+"; choose the links in one way")
 	}
 	return nil
 }

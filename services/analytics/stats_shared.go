@@ -8,6 +8,7 @@ import (
 
 	kurzv1 "github.com/kurz-links/kurz/gen/kurz/v1"
 	"github.com/kurz-links/kurz/services/internal/api/auth"
+	"github.com/kurz-links/kurz/services/internal/api/rpc"
 	"github.com/kurz-links/kurz/services/internal/gen/peerv1"
 	"github.com/kurz-links/kurz/services/internal/model/clickquery"
 )
@@ -25,7 +26,7 @@ type sharedStatsServer struct {
 func (s *sharedStatsServer) GetSharedStats(ctx context.Context, req *peerv1.GetSharedStatsRequest) (*kurzv1.Stats, error) {
 	query := req.GetQuery()
 	if query.GetCampaign() == "" && query.GetTag() == "" && query.GetCode() == "" {
-		return nil, invalid("query: must name a campaign, a tag or a link")
+		return nil, rpc.Invalid("query", "must name a campaign, a tag or a link")
 	}
 	stats, err := s.stats.groupStats(auth.WithCaller(ctx, auth.Caller{Workspace: query.GetWorkspaceId()}), query.GetCode(), query)
 	if err != nil {

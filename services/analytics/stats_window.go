@@ -1,6 +1,7 @@
 package analytics
 
 import (
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -10,7 +11,7 @@ import (
 	"github.com/kurz-links/kurz/services/internal/model/clickstats"
 )
 
-var errAllTimeWithWindow = invalid("all_time: can't be combined with from or to")
+var errAllTimeWithWindow = rpc.Invalid("all_time", "can't be combined with from or to")
 
 // windowRequest is a request for a series.
 type windowRequest interface {
@@ -55,13 +56,13 @@ func windowOf(req windowRequest, now time.Time) (statsWindow, error) {
 			return statsWindow{}, errAllTimeWithWindow
 		}
 		if req.GetComparePrevious() {
-			return statsWindow{}, invalid("compare_previous: all time has no period before it; give from and to instead of all_time")
+			return statsWindow{}, rpc.Invalid("compare_previous", "all time has no period before it; give from and to instead of all_time")
 		}
 		from = now
 	}
 	w, err := window.New(window.Request{From: from, To: to, Interval: req.GetInterval(), Zone: req.GetTimeZone()}, now)
 	if err != nil {
-		return statsWindow{}, invalid(err.Error())
+		return statsWindow{}, invalidWindow(err)
 	}
 	return statsWindow{Window: w, allTime: unbounded && !req.GetComparePrevious(), fromFirstClick: req.GetAllTime()}, nil
 }
@@ -77,7 +78,13 @@ func (w statsWindow) startAt(buckets []clickstats.Bucket) (statsWindow, error) {
 	}
 	widened, err := w.Since(first)
 	if err != nil {
-		return w, invalid(err.Error())
+		return w, invalidWindow(err)
 	}
 	return statsWindow{Window: widened, allTime: true}, nil
+}
+
+// invalidWindow converts an error of package window, which starts with the field at fault, to a status.
+func invalidWindow(err error) error {
+	field, problem, _ := strings.Cut(err.Error(), ": ")
+	return rpc.Invalid(field, problem)
 }
