@@ -192,17 +192,7 @@ func (b *bench) disk(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var size int64
-	err = filepath.WalkDir(d.dataDir, func(_ string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		info, err := entry.Info()
-		if err == nil {
-			size += info.Size()
-		}
-		return err
-	})
+	size, err := sizeOfFiles(d.dataDir)
 	if err != nil {
 		return err
 	}
